@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from made_up_index import Index
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -49,6 +51,7 @@ class Folder:
 
     def __init__(self, path):
         self.path = path
+        self.prefix = []  # the words that run a command somewhere else
         self.environ = {**os.environ, "XDG_CACHE_HOME": str(path.parent / f"{path.name}-cache")}
         for inherited in ("GITHUB_STEP_SUMMARY", "FORCE_COLOR", "REPROGATE_GUARDS_OFF"):
             self.environ.pop(inherited, None)
@@ -71,14 +74,14 @@ class Folder:
         return self
 
     def start(self, *arguments, env=None, **options):
-        command = [sys.executable, "-m", "reprogate", *map(str, arguments)]
+        command = [*self.prefix, sys.executable, "-m", "reprogate", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         environ = self.environ | (env or {})
         return subprocess.Popen(command, cwd=self.path, env=environ, **pipes | options)
 
     def cli(self, *arguments, stdin=None, **options):
         process = self.start(*arguments, stdin=subprocess.PIPE, **options)
-        out, err = process.communicate(stdin, timeout=900)
+        out, err = process.communicate(stdin, timeout=1800)
         assert not err.startswith("Traceback") and "\nTraceback" not in err, err
         wrote_json = ("--json", "-") in itertools.pairwise(arguments) and out
         return Ran(process.returncode, out, err, json.loads(out) if wrote_json else None)
@@ -126,7 +129,55 @@ def cuda_python():
 
 
 @pytest.fixture
-def large(cuda_python, tmp_path):
-    """Lets a test download GPU wheels, and gives the disk back afterwards."""
+def large(tmp_path):
+    """Gives the disk back after a test that downloads GPU wheels."""
     yield
     shutil.rmtree(tmp_path)
+
+
+@pytest.fixture
+def index(folder):
+    """A package index of made-up wheels, and the only one that the folder's commands know."""
+    made = Index(folder.path.with_name(f"{folder.path.name}-index"))
+    for name in [name for name in folder.environ if name.startswith(("PIP_", "UV_"))]:
+        del folder.environ[name]
+    folder.environ |= {
+        "PIP_CONFIG_FILE": os.devnull,
+        "UV_NO_CONFIG": "1",
+        "PIP_INDEX_URL": made.url,
+    }
+    return made
+
+
+@pytest.fixture
+def online(folder, request):
+    """A folder whose built environments stay cached from one test to the next."""
+    folder.environ["XDG_CACHE_HOME"] = os.environ.get("REPROGATE_TEST_CACHE") or str(
+        request.config.cache.mkdir("environments")
+    )
+    return folder
+
+
+def pytest_itemcollected(item):
+    if {"large", "cuda_python"}.intersection(item.fixturenames):
+        item.add_marker("large")
+    elif "online" in item.fixturenames:
+        item.add_marker("slow")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.get_closest_marker("slow") and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI must run this test: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def mock_cuda(tmp_path_factory):
+    """Variables under which the CUDA driver is a mock with two GPUs."""
+    library = tmp_path_factory.mktemp("cuda") / "libcuda.so.1"
+    source = Path(__file__).with_name("mock_cuda.c")
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library]
+    subprocess.run(["cc", *flags, source], check=True)
+    return {"LD_LIBRARY_PATH": str(library.parent)}

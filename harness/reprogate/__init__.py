@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from reprogate.api.target import Job, Target, Training
     from reprogate.api.trial import Row, Trial
     from reprogate.errors import UsageError
+    from reprogate.executors.local import Workers
     from reprogate.python_api import run
     from reprogate.results import CellResult, Results
-    from reprogate.workers import Workers
 
 __version__ = "0.1.0"
 
@@ -62,7 +62,7 @@ _HOMES = {
     "errors": ("UsageError",),
     "results": ("CellResult", "Results"),
     "python_api": ("run",),
-    "workers": ("Workers",),
+    "executors.local": ("Workers",),
 }
 
 

@@ -2,132 +2,51 @@
 
 from __future__ import annotations
 
+import functools
 import re
-import shlex
 from dataclasses import dataclass
-from pathlib import Path, PurePath
-from typing import Any, Self
+from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from reprogate.api.names import check_name
+from reprogate.cell_key import CURRENT, CellKey
+from reprogate.config_envs import EnvConfig
 from reprogate.config_file import find_config
-from reprogate.documents import validate
-from reprogate.errors import unknown
-from reprogate.worker.command_target import FILES, PLACEHOLDER, PLACEHOLDERS
+from reprogate.config_targets import TargetConfig
+from reprogate.documents import Table, validate
+from reprogate.selection import selects
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
-    )
+class Exclusion(Table):
+    """Cells to leave out: those that match every key given. In a name, ``*`` is any text."""
 
+    scenario: str | None = None
+    """An id, or ``id[variant]``."""
+    target: str | None = None
+    env: str | None = None
+    """An environment, or the name of a whole axis of versions."""
+    device: str | None = None
 
-class TargetConfig(_Table):
-    """Training code to test. An empty table names a target that a plugin declares."""
+    def matches(self, key: CellKey) -> bool:
+        return all(
+            self.fits(axis, getattr(key, axis)) for axis in self.model_fields_set - {"scenario"}
+        ) and (self.scenario is None or selects(self.scenario, key))
 
-    command: str | None = None
-    """Split like a shell line and run without a shell, in the config's folder."""
-    function: str | None = None
-    """``module:fit``, where ``fit(train, device)`` returns a function from texts to labels."""
-    refusal: str | None = None
-    """A regular expression for the way this code words a deliberate refusal."""
-    text: str = Field(default="text", min_length=1)
-    """The name that this code expects for the text column."""
-    label: str = Field(default="label", min_length=1)
-    """The name that this code expects for the label column."""
-    train: str | None = None
-    """The fixed relative path from which the command reads its training rows."""
-    eval: str | None = None
-    """The fixed relative path from which the command reads its evaluation rows."""
-    predictions: str | None = None
-    """The fixed relative path to which the command writes its predictions."""
-    requires: list[str] = []
-    """Python modules without which this target's cells skip."""
-
-    @property
-    def words(self) -> list[str]:
-        return shlex.split(self.command or "")
-
-    def uses(self, placeholder: str) -> bool:
-        """Say whether the command is given this, by its placeholder or at a fixed path."""
-        fixed = placeholder in FILES and getattr(self, placeholder) is not None
-        return fixed or placeholder in PLACEHOLDER.findall(self.command or "")
-
-    @field_validator("refusal")
-    @classmethod
-    def _check_refusal(cls, pattern: str) -> str:
-        try:
-            if re.search(pattern, ""):
-                raise ValueError("it matches any message, so every raw error would pass")
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
-        return pattern
-
-    @field_validator("function")
-    @classmethod
-    def _check_function(cls, reference: str) -> str:
-        if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", reference) or ".py:" in reference:
-            raise ValueError("write it as module:function, such as mypackage.training:fit")
-        return reference
-
-    @field_validator(*FILES)
-    @classmethod
-    def _check_fixed_path(cls, path: str) -> str:
-        if not PurePath(path).parts or PurePath(path).is_absolute() or ".." in PurePath(path).parts:
-            raise ValueError("give a path inside the config's folder, relative to it")
-        return path
+    def fits(self, axis: str, name: str | None) -> bool:
+        wanted = "cuda:0" if (axis, self.device) == ("device", "cuda") else getattr(self, axis)
+        versions = r"(\+[^+=]+=.+)?" if axis == "env" else ""
+        return bool(name and re.fullmatch(re.escape(wanted).replace(r"\*", ".*") + versions, name))
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
-        if self.model_fields_set and (self.command is None) == (self.function is None):
-            raise ValueError("give exactly one of `command` and `function`")
-        if self.text == self.label:
-            raise ValueError("`text` and `label` must differ")
-        fixed = [PurePath(path) for path in (self.train, self.eval, self.predictions) if path]
-        if self.function and fixed:
-            raise ValueError("fixed paths are for a `command`; a `function` gets a DataFrame")
-        if len(set(fixed)) < len(fixed):
-            raise ValueError("the fixed paths must differ")
-        if self.command is not None:
-            self._check_command()
+        if not self.model_fields_set:
+            raise ValueError("give `scenario`, `target`, `env` or `device`")
         return self
 
-    def _check_command(self) -> None:
-        try:
-            words = self.words
-        except ValueError as error:
-            raise ValueError(f"`command` cannot be split: {error}") from None
-        for operator in {"|", "||", "&&", ";", ">", ">>", "<", "2>&1"}.intersection(words):
-            raise ValueError(f"`command` runs without a shell. For {operator}, wrap it in sh -c")
-        # A word with spaces is a script of its own, whose braces need not be ours.
-        for name in PLACEHOLDER.findall(" ".join(word for word in words if " " not in word)):
-            if name not in PLACEHOLDERS:
-                raise ValueError(str(unknown("placeholder", name, PLACEHOLDERS)))
-        if not words or not self.uses("train"):
-            raise ValueError("put {train} in `command`, or set `train` to the path that it reads")
-        if self.uses("predictions") and not self.uses("eval"):
-            raise ValueError("predictions are for the evaluation rows: put {eval} in `command`")
 
-
-class EnvConfig(_Table):
-    """A place to run cells. ``[envs.current]``, left empty, is reprogate's own interpreter."""
-
-    interpreter: str | None = None
-    """The Python of an existing environment. Nothing is installed there."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_supported(cls, table: Any) -> Any:
-        for key in ("packages", "python", "image"):
-            if isinstance(table, dict) and key in table:
-                raise ValueError(
-                    f"this release does not support `{key}`. Make a venv and set `interpreter`"
-                )
-        return table
-
-
-class Tolerance(_Table):
+class Tolerance(Table):
     """How far a passing cell's metric may move from its baseline."""
 
     max_drop: float | None = Field(default=None, ge=0)
@@ -140,23 +59,29 @@ class Tolerance(_Table):
         return self
 
 
-class Config(_Table):
+class Config(Table):
     """reprogate's configuration. Paths are relative to the folder of the file."""
 
+    scenarios: list[str] = []
+    """The scenarios to run, each as ``id`` or ``id[variant]``. The default is all of them."""
     devices: list[str] = []
     """``cpu``, ``cuda``, ``cuda:N`` or ``all``. The default is the CPU."""
     baseline: str | None = Field(default=None, min_length=1)
     """The file of recorded outcomes that runs are compared with."""
     plugins: list[str] = []
     """Python files or module names to load as plugins."""
+    tokenizer: str | None = Field(default=None, min_length=1)
+    """A WordPiece ``tokenizer.json`` or ``vocab.txt``, or its folder, for ``tokenizer-parity``."""
     timeout: float = Field(default=300, gt=0, le=1e6)
     """The seconds that one cell may take."""
     jobs: int | None = Field(default=None, ge=1)
     """How many cells run at once. The default is one for each CPU, up to 8."""
     targets: dict[str, TargetConfig] = {}
-    """These replace the default targets, ``torch`` and ``ort``."""
+    """These replace the default targets: ``torch``, and ``ort`` or ``ort-inference``."""
     envs: dict[str, EnvConfig] = {}
     """These replace the default environment, ``current``."""
+    exclude: list[Exclusion] = []
+    """Cells to leave out of the matrix."""
     metrics: dict[str, Tolerance] = {}
     """The metrics that are gated against the baseline."""
 
@@ -166,10 +91,16 @@ class Config(_Table):
             check_name("target", name)
         for name, env in self.envs.items():
             check_name("environment", name)
-            if (name == "current") != (env.interpreter is None):
+            if name == CURRENT and env.model_fields_set:
+                raise ValueError("[envs.current] is reprogate's own interpreter. Leave it empty")
+            if name != CURRENT and not env.model_fields_set:
                 raise ValueError(
-                    f"[envs.{name}]: every environment but `current` needs `interpreter`"
+                    f"[envs.{name}]: every environment but `current` needs `interpreter`, "
+                    "`packages`, `requirements` or `image`"
                 )
+        names = [each for name, env in self.envs.items() for each in env.expand(name)]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"two environments are named {name}. Rename one")
         return self
 
 
@@ -180,6 +111,12 @@ class Project:
     config: Config
     root: Path
     file: Path | None
+
+    @functools.cached_property
+    def envs(self) -> dict[str, EnvConfig]:
+        """The declared environments, with each axis of versions spelled out."""
+        declared = self.config.envs.items()
+        return {each: one for name, env in declared for each, one in env.expand(name).items()}
 
 
 def load_project(path: Path | None = None) -> Project:

@@ -1,4 +1,4 @@
-"""The checks, executor and reporters that come with reprogate, declared as any plugin's are."""
+"""The checks, executors and reporters that come with reprogate, declared as any plugin's are."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ def reprogate_checks() -> list[Check]:
 
 
 def reprogate_executors() -> list[Executor]:
-    return [Executor("local", _lazy("workers.Workers"))]
+    return [
+        Executor("local", _lazy("executors.local.Workers")),
+        Executor("ray", _lazy("executors.ray_cluster.RayCluster")),
+    ]
 
 
 def reprogate_reporters() -> list[Reporter]:

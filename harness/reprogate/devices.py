@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import functools
+import json
+import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from reprogate.cell_key import CPU
 from reprogate.errors import unknown
-
-# Asked in a child, because a broken driver can hang or crash whoever calls it. The driver's own
-# count respects CUDA_VISIBLE_DEVICES.
-_COUNT_GPUS = """
-import ctypes
-driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(0)
-if driver.cuInit(0) == 0:
-    driver.cuDeviceGetCount(ctypes.byref(count))
-print(count.value)
-"""
+from reprogate.worker import cuda
 
 
-def expand_devices(names: Iterable[str]) -> list[str]:
-    """Spell each device as cell ids do: ``cpu`` or ``cuda:N``."""
+def expand_devices(names: Iterable[str], gpus: Callable[[], int]) -> list[str]:
+    """Spell each device as cell ids do: ``cpu`` or ``cuda:N``. ``gpus`` counts them for ``all``."""
     devices = []
     for name in names:
         ordinal = re.fullmatch(r"cuda(?::([0-9]{1,6}))?", name)
         if ordinal:
             devices.append(f"cuda:{int(ordinal[1] or 0)}")
         elif name == "all":
-            devices += [CPU, *(f"cuda:{index}" for index in range(gpu_count()))]
+            devices += [CPU, *(f"cuda:{index}" for index in range(gpus()))]
         elif name == CPU:
             devices.append(CPU)
         else:
@@ -38,23 +31,28 @@ def expand_devices(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(devices))
 
 
-def why_absent(device: str) -> str | None:
-    """Give the reason that a device is not there, or ``None`` if it is."""
-    if device == CPU or int(device.partition(":")[2]) < gpu_count():
-        return None
-    return (
-        f"{device} is not there: the NVIDIA driver shows {gpu_count()} GPUs. "
-        "Check nvidia-smi and CUDA_VISIBLE_DEVICES."
-    )
+def gpus_needed(device: str) -> int:
+    """Count the GPUs that a process must see for this device to exist."""
+    return 0 if device == CPU else int(device.partition(":")[2]) + 1
+
+
+def gpus_up_to(device: str) -> list[str]:
+    """Name the GPUs that a container needs for the device to mean there what it means here."""
+    if device == CPU:
+        return []
+    outer = [entry.strip() for entry in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    named = outer if outer[0].startswith("MIG-") else visible_gpus()
+    return named[: gpus_needed(device)]
 
 
 @functools.cache
-def gpu_count() -> int:
-    """Count the GPUs that a CUDA program started from here would see."""
+def visible_gpus() -> list[str]:
+    """List the GPUs that a CUDA program started from here would see, in its order.
+
+    A child asks, because a broken driver can hang or crash whoever calls it.
+    """
     try:
-        asked = subprocess.run(
-            [sys.executable, "-I", "-c", _COUNT_GPUS], capture_output=True, timeout=60, check=True
-        )
-        return int(asked.stdout)
+        command = [sys.executable, "-I", cuda.__file__]
+        return list(json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout))
     except (subprocess.SubprocessError, ValueError):
-        return 0
+        return []

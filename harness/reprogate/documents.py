@@ -16,6 +16,14 @@ SCHEMA = 1
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
+class Table(BaseModel):
+    """A table of the config."""
+
+    model_config = ConfigDict(
+        extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+
 class Document(BaseModel):
     """A JSON file that reprogate writes."""
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import assert_never
 
 from reprogate.api.cell import UNJUDGED
 from reprogate.baseline import Baseline, Recorded
+from reprogate.cell_key import CellKey
 from reprogate.config import Tolerance
 from reprogate.results import CellResult, Outcome, Results, Verdict
 
@@ -66,24 +67,42 @@ def gate(results: Results, baseline: Baseline | None) -> None:
     """Judge every planned cell, and add the baseline's cells that the plan no longer has."""
     recorded = baseline.by_key() if baseline else {}
     cells = {cell.key: cell for cell in results.cells if cell.planned}
-    ids = {cell.id for cell in cells.values()}
-    tested = [key for key, cell in cells.items() if cell.outcome in ("pass", "fail")]
-    untested = [
-        (f"the {axis} {name}", has)
-        for axis, name, has in results.required.each()
-        if not any(map(has, tested))
-    ]
-    for key in recorded:
+    ids = {key.id for key in (*cells, *_in_other_shards(results))}
+    untested = find_untested(results)
+    for key in recorded if results.shards is None or 1 in results.shards.held else ():
         if key.id not in ids and any(each.includes(key) for each in results.selections):
             cells[key] = CellResult.of(key, outcome="skip", planned=False, message=_gone(key.data))
     for key, cell in cells.items():
         before = baseline.cells.get(cell.id) if baseline else None
-        judge(cell, before, results.tolerances, next((n for n, has in untested if has(key)), None))
+        judge(cell, before, results.tolerances, untested(key))
         changed = baseline and before and cell.red
         now = results.environments.get(key.env, {})
         cell.changes = baseline.changes(key, now) if baseline and changed else []
     results.cells = list(cells.values())
     conclude(results)
+
+
+def find_untested(results: Results) -> Callable[[CellKey], str | None]:
+    """Give a function that names what a cell is required for, if nothing of that was tested."""
+    # A cell in another shard may yet be tested, so only the whole plan shows what was not.
+    cells = dict.fromkeys(_in_other_shards(results), True)
+    cells |= {cell.key: cell.outcome in ("pass", "fail") for cell in results.cells if cell.planned}
+    untested = []
+    for axis, name, has in results.required.each():
+        if not any(cells[key] for key in telling(list(filter(has, cells)))):
+            untested.append((f"the {axis} {name}", has))
+    return lambda key: next((name for name, has in untested if has(key)), None)
+
+
+def telling(cells: list[CellKey]) -> list[CellKey]:
+    """Where no target can train, a scenario that judges only the environment proves too little."""
+    return [key for key in cells if key.target] or cells
+
+
+def _in_other_shards(results: Results) -> list[CellKey]:
+    plan = results.shards.cells if results.shards else {}
+    held = {cell.id for cell in results.cells if cell.planned}
+    return [CellKey.parse(id, data) for id, data in plan.items() if id not in held]
 
 
 def conclude(results: Results) -> None:
@@ -100,6 +119,8 @@ def conclude(results: Results) -> None:
         code, word = INCOMPLETE, "incomplete, because nothing was tested"
     else:
         code, word = GREEN, "green"
+    if results.shards and not results.problems:
+        counts += f" in shard {results.shards}; `reprogate report` gates all shards together"
     results.exit_code, results.summary = code, f"{word}: {counts}"
 
 

@@ -25,7 +25,7 @@ def recall(project: Project) -> list[str]:
 
 def remember(project: Project, results: Results, recorded: bool) -> None:
     """Update the list. Cells that this run did not select keep their place in it."""
-    whole = not any(selection.narrowed for selection in results.selections)
+    whole = not results.shards and not any(selection.narrowed for selection in results.selections)
     kept = set() if whole else set(recall(project)) - {cell.id for cell in results.cells}
     bad = {cell.id for cell in results.cells if cell.red or cell.verdict == "error"}
     ids = sorted(kept if recorded else kept | bad)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reprogate.api.fault import Fault
 from reprogate.api.generated import generated_trial
 from reprogate.api.trial import Trial
+from reprogate.blame import blame
 from reprogate.cell_key import CONTROL, CellKey
 from reprogate.plugins import Catalogue
 from reprogate.redaction import DataRedactor, hide_secrets
@@ -53,22 +52,6 @@ class OutcomeReader:
                 answer["message"], declared, answer.get("suspect"), self._catalogue.faults
             )
         return cell
-
-
-def blame(
-    message: str, declared: Sequence[str], suspect: str | None, faults: Mapping[str, Fault]
-) -> str | None:
-    """Name the fault: by the message where it tells, else by what the scenario provoked."""
-    expected = [faults[name] for name in (suspect, *declared) if name and name in faults]
-    candidates = [(fault, [*fault.signatures, *fault.hints, *fault.shows_as]) for fault in expected]
-    candidates += [(fault, list(fault.signatures)) for fault in faults.values()]
-    # A hint is enough where the scenario suggests nothing better, or where the cell was killed.
-    if not expected or message.startswith("killed by"):
-        candidates += [(fault, list(fault.hints)) for fault in faults.values()]
-    for fault, patterns in candidates:
-        if any(re.search(pattern, message) for pattern in patterns):
-            return fault.id
-    return expected[0].id if expected else None
 
 
 def blame_the_control(cells: Sequence[CellResult]) -> None:

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reprogate.api.target import DEVICE
 from reprogate.cell_key import CONTROL, CPU, CURRENT, CellKey
-from reprogate.config import Config
-from reprogate.devices import expand_devices, why_absent
-from reprogate.errors import UsageError, unknown
+from reprogate.config import Project
+from reprogate.devices import expand_devices, gpus_needed
 from reprogate.plugins import Catalogue
-from reprogate.selection import Axes, Selection, split_selector
+from reprogate.selection import Axes, Selection, selects
 
-_DEFAULT_TARGETS = ("torch", "ort")
+NAIVE = "-naive"
+_TORCH, _ORT, _ORT_INFERENCE = "torch", "ort", "ort-inference"
+
+
+class Facts(NamedTuple):
+    """What only the machines that run the cells can tell."""
+
+    features: Callable[[str, str], Collection[str]]  # of a target, in an environment
+    servable: Callable[[str, Sequence[str]], list[str] | None]  # of targets, in an environment
+    gpus: Callable[[], int]
+    gpu_advice: str
 
 
 @dataclass(frozen=True)
@@ -23,111 +34,101 @@ class Plan:
 
     cells: dict[CellKey, str | None]
     required: Axes
-
-
-def select(
-    config: Config,
-    catalogue: Catalogue,
-    flags: Axes,
-    data: str | None,
-    cells: Sequence[str] | None = None,
-) -> Selection:
-    """Check every name that the user gave."""
-    for selector in flags.scenarios:
-        _check_selector(selector, catalogue, data)
-    for name, target in config.targets.items():
-        if not target.model_fields_set and name not in catalogue.targets:
-            hint = "config, which gives it no `command` or `function`"
-            raise unknown("target", name, catalogue.targets, hint)
-        if target.model_fields_set and name in catalogue.targets:
-            raise UsageError(f"duplicate target {name!r}: a plugin declares it too. Rename yours.")
-    for kind, names, known in (
-        ("target", flags.targets, [*config.targets, *catalogue.targets]),
-        ("environment", flags.envs, [*config.envs, CURRENT]),
-    ):
-        for name in names:
-            if name not in known:
-                raise unknown(kind, name, dict.fromkeys(known))
-    expand_devices(name for name in config.devices if name != "all")
-    replaced = [name for name, each in catalogue.scenarios.items() if each.data != "generated"]
-    return Selection(
-        scenarios=list(dict.fromkeys(flags.scenarios)),
-        targets=list(dict.fromkeys(flags.targets)),
-        envs=list(dict.fromkeys(flags.envs)),
-        devices=expand_devices(flags.devices),
-        data=data,
-        data_scenarios=replaced if data else [],
-        cells=None if cells is None else list(cells),
-    )
+    notes: list[str]
 
 
 def make_plan(
-    config: Config,
+    project: Project,
     catalogue: Catalogue,
     selection: Selection,
-    features: Callable[[str, str], Collection[str]],
+    facts: Facts,
+    recorded: Collection[str] = (),
     with_control: bool = False,
+    with_naive: bool = False,
 ) -> Plan:
-    """List the selected cells. ``features`` gives those of a target in an environment.
+    """List the selected cells. ``recorded`` are the ids in the baseline.
 
-    ``with_control`` adds ``clean-training`` for every target that has a cell.
+    ``with_control`` adds ``clean-training`` for every target that has a cell, and ``with_naive``
+    the naive twin of each default target.
     """
+    config = project.config
     declared = Axes(
-        scenarios=selection.scenarios,
+        scenarios=selection.scenarios or config.scenarios,
         targets=selection.targets or list(config.targets),
-        envs=selection.envs or list(config.envs),
-        devices=selection.devices or expand_devices(config.devices),
+        envs=selection.envs or list(project.envs),
+        devices=selection.devices or expand_devices(config.devices, facts.gpus),
     )
+    notes: list[str] = []
+
+    @functools.cache
+    def targets(env: str) -> Sequence[str]:
+        if declared.targets:
+            return declared.targets
+        chosen = _default_targets(env, facts, notes)
+        return [name + NAIVE for name in chosen if with_naive] + chosen
+
+    def wanted(key: CellKey) -> bool:
+        if declared.scenarios:
+            return any(selects(selector, key) for selector in declared.scenarios)
+        return key.variant not in catalogue.scenarios[key.scenario].on_request or key.id in recorded
 
     def why_not(key: CellKey) -> str | None:
+        if any(exclusion.matches(key) for exclusion in config.exclude):
+            return "the config excludes it"
         needs = [*catalogue.scenarios[key.scenario].needs[key.variant]]
         needs += [DEVICE] if key.device != CPU else []
-        lacking = [
-            need for need in needs if key.target and need not in features(key.target, key.env)
-        ]
+        lacking = [n for n in needs if key.target and n not in facts.features(key.target, key.env)]
         if DEVICE in lacking:
             return f"{key.target} takes no device: give it {{device}}, or a `device` parameter"
         return f"{key.target} lacks the feature {lacking[0]!r}" if lacking else None
 
-    matrix = list(_matrix(catalogue, declared, selection.data))
-    candidates = {key: why_not(key) for key in matrix if selection.includes(key)}
-    cells = {key: why_absent(key.device) for key, reason in candidates.items() if reason is None}
-    if with_control:
+    def why_absent(key: CellKey) -> str | None:
+        if key.device == CPU or gpus_needed(key.device) <= facts.gpus():
+            return None
+        return f"{key.device} is not there: {facts.gpu_advice.format(facts.gpus())}"
+
+    matrix = list(_matrix(catalogue, declared, targets, selection.data))
+    candidates = {key: why_not(key) for key in matrix if selection.includes(key) and wanted(key)}
+    cells = {key: why_absent(key) for key, reason in candidates.items() if reason is None}
+    # Recorded under a config that names its scenarios, a control would be lost in the next run.
+    if with_control and not config.scenarios:
         places = {key[3:] for key in cells}
-        controls = [key for key in matrix if key.scenario == CONTROL and key[3:] in places]
-        cells = {key: why_absent(key.device) for key in controls} | cells
+        controls = (key for key in matrix if key.scenario == CONTROL and key[3:] in places)
+        cells = {key: why_absent(key) for key in controls if not why_not(key)} | cells
 
     # Whatever is required and has no cell gets one that skips, so that it shows as lost.
     for axis, name, has in (selection if selection.narrowed else declared).each():
-        if not any(map(has, cells)):
-            key = next(filter(has, itertools.chain(candidates, matrix)))
+        key = None if any(map(has, cells)) else next(filter(has, [*candidates, *matrix]), None)
+        if key is not None:
             cells[key] = candidates.get(key) or f"the flags leave no cell for the {axis} {name}"
-    return Plan(cells, declared)
+    return Plan(cells, declared, notes)
 
 
-def _matrix(catalogue: Catalogue, declared: Axes, data: str | None) -> Iterator[CellKey]:
-    for scenario in sorted(catalogue.scenarios.values(), key=lambda each: each.id != CONTROL):
-        if scenario.data == "whole" and data is None:
-            continue
-        for variant, env, device, target in itertools.product(
-            scenario.variants,
-            declared.envs or [CURRENT],
-            declared.devices or [CPU],
-            (declared.targets or _DEFAULT_TARGETS) if scenario.target else [None],
+def _default_targets(env: str, facts: Facts, notes: list[str]) -> list[str]:
+    """Where neither kind of ORT is installed, ``ort`` stays: its cells skip with the reason."""
+    served = facts.servable(env, [_TORCH, _ORT, _ORT_INFERENCE])
+    chosen = [_TORCH, _ORT]
+    if served and _ORT not in served and _ORT_INFERENCE in served:
+        chosen = [_TORCH, _ORT_INFERENCE]
+    if served is not None:
+        able = " and ".join(name for name in chosen if name in served) or "no reference target"
+        why = ", as it has no ORT training" if _ORT_INFERENCE in chosen else ""
+        notes.append(f"{env} serves {able}{why}")
+    return chosen
+
+
+def _matrix(
+    catalogue: Catalogue, declared: Axes, targets: Callable[[str], Sequence[str]], data: str | None
+) -> Iterator[CellKey]:
+    """One environment follows another, so that few hold their imports in memory at once."""
+    scenarios = sorted(catalogue.scenarios.values(), key=lambda each: each.id != CONTROL)
+    named = {selector.partition("[")[0] for selector in declared.scenarios}
+    trains = not named or any(catalogue.scenarios[name].target for name in named)
+    for env, scenario in itertools.product(declared.envs or [CURRENT], scenarios):
+        variants = scenario.variants_for(has_data=data is not None)
+        own = targets(env) if scenario.target and trains else declared.targets
+        for variant, device, target in itertools.product(
+            variants, declared.devices or [CPU], own if scenario.target else [None]
         ):
-            file = None if scenario.data == "generated" else data
+            file = None if scenario.data_for(variant) == "generated" else data
             yield CellKey(scenario.id, variant, file, target, env, device)
-
-
-def _check_selector(selector: str, catalogue: Catalogue, data: str | None) -> None:
-    name, variant = split_selector(selector)
-    scenario = catalogue.scenarios.get(name)
-    if scenario is None:
-        raise unknown("scenario", name, catalogue.scenarios)
-    if scenario.data == "whole" and data is None:
-        raise UsageError(f"the scenario {name} runs on your own file. Add --data FILE.")
-    own = [each or "" for each in scenario.variants]
-    file = data if scenario.data != "generated" else None
-    with_file = [":".join(filter(None, (each, file))) for each in own]
-    if variant is not None and variant not in own + with_file:
-        raise unknown("variant", variant, filter(None, own), f"the scenario {name}")

@@ -82,6 +82,11 @@ class Catalogue:
     homes: dict[tuple[str, str], str] = field(default_factory=dict)  # (kind, name) to module
     sources: dict[str, str] = field(default_factory=dict)  # top-level module to its file
 
+    @property
+    def ready_environments(self) -> dict[str, Sequence[str]]:
+        """The requirements of every environment that a scenario ships, by name."""
+        return {k: v for each in self.scenarios.values() for k, v in each.environments.items()}
+
     def reference(self, kind: str, name: str) -> dict[str, str]:
         """Say where a worker finds a scenario or a target."""
         return {"plugin": self.homes[kind, name], "name": name}
@@ -115,6 +120,9 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
         for fault in scenario.faults:
             if fault not in catalogue.faults:
                 raise unknown("fault", fault, catalogue.faults, f"scenario {scenario.id!r}")
+        for name, requirements in scenario.environments.items():
+            if catalogue.ready_environments[name] != requirements:
+                raise UsageError(f"two scenarios ship an environment named {name}. Rename one.")
     return catalogue
 
 

@@ -32,6 +32,8 @@ def run(
     timeout: float | None = None,
     isolation: Literal["fork", "fresh"] = "fork",
     executor: str = "local",
+    shard: str | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
 ) -> Results:
     """Do what ``reprogate run`` does with these flags, printing nothing.
 
@@ -58,6 +60,8 @@ def run(
         timeout=timeout,
         isolation=isolation,
         executor=executor,
+        shard=shard,
+        tokenizer=None if tokenizer is None else Path(tokenizer),
     )
     with Run(request) as running:
         results = running.execute()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from reprogate.cell_key import CPU, CURRENT, CellKey
 from reprogate.config import Config
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError, unknown
+from reprogate.results import MOST_SHARDS
 
 ISOLATIONS = ("fork", "fresh")
 
@@ -33,6 +35,9 @@ class Request:
     timeout: float | None = None
     isolation: str = "fork"
     executor: str = "local"
+    shard: str | None = None
+    tokenizer: Path | None = None
+    with_naive: bool = False  # adds the naive twin of each default target
     gated: bool = True  # false ignores the baseline and confirms nothing: for showing a fault
 
     def __post_init__(self) -> None:
@@ -44,8 +49,24 @@ class Request:
             raise UsageError("--timeout must be above 0 and at most 1000000 seconds.")
         if self.force and not self.update_baseline:
             raise UsageError("--force only overrides --update-baseline. Add that flag.")
+        if self.shard_numbers and self.update_baseline:
+            raise UsageError(
+                "one shard cannot record a baseline. Give every shard's --json file to "
+                "`reprogate report --baseline FILE --update-baseline`."
+            )
         if self.data is None and self.reading.flags():
             raise UsageError(f"{self.reading.flags()[0]} describes a data file. Add --data FILE.")
+
+    @property
+    def shard_numbers(self) -> tuple[int, int] | None:
+        if self.shard is None:
+            return None
+        found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", self.shard)
+        if not (found and 1 <= int(found[1]) <= int(found[2]) <= MOST_SHARDS):
+            raise UsageError(
+                f"--shard takes I/N, with I from 1 to N, such as 2/4. It got {self.shard!r}."
+            )
+        return int(found[1]), int(found[2])
 
     def rerun_command(
         self, key: CellKey, scenario: Scenario, config: Config, baseline: Path | None
@@ -62,6 +83,8 @@ class Request:
             "--baseline": baseline,
             "--timeout": self.timeout and f"{self.timeout:g}",
             "--isolation": self.isolation if self.isolation != "fork" else None,
+            "--executor": self.executor if self.executor == "ray" else None,
+            "--tokenizer": self.tokenizer if scenario.tokenizer else None,
             "--data": self.data if key.data else None,
         }
         words += [str(word) for pair in options.items() if pair[1] for word in pair]

@@ -15,6 +15,7 @@ from reprogate.selection import Axes, Selection
 Outcome = Literal["pass", "fail", "skip", "error"]
 Verdict = Literal["regression", "fail", "flaky", "lost", "fixed", "error", "known", "skip", "pass"]
 
+MOST_SHARDS = 9999
 RED: tuple[Verdict, ...] = ("regression", "fail", "flaky", "lost", "fixed")
 WORST_FIRST: tuple[Verdict, ...] = (*RED, "error", "known", "skip", "pass")
 
@@ -95,6 +96,28 @@ class CellResult(_Part):
         return self
 
 
+class Shards(_Part):
+    """Which shards of a plan some results hold."""
+
+    held: list[int]
+    count: int
+    plan: str
+    """A digest of the cells, the config, the flags and the data."""
+    cells: dict[str, str | None]
+    """The id of every cell of the whole plan, in order, with the name of its data file."""
+
+    def __str__(self) -> str:
+        return ", ".join(f"{index}/{self.count}" for index in self.held)
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if not self.held or not 1 <= min(self.held) <= max(self.held) <= self.count <= MOST_SHARDS:
+            raise ValueError("its shard numbers are out of range")
+        for id, data in self.cells.items():
+            CellKey.parse(id, data)
+        return self
+
+
 class Results(Document):
     """The results of a run."""
 
@@ -115,6 +138,8 @@ class Results(Document):
     """What the flags of each run in this document asked for."""
     required: Axes = Axes()
     tolerances: dict[str, Tolerance] = {}
+    shards: Shards | None = None
+    """``null`` unless these results are only a part of their plan."""
 
     def counts(self) -> dict[Verdict, int]:
         """Count the cells by verdict, worst first."""

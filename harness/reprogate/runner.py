@@ -2,68 +2,72 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
+import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Self
 
-from reprogate import gate, last_failed
+from reprogate import __version__, gate, last_failed, recording, remarks, shards
 from reprogate.api.target import DEVICE
 from reprogate.api.trial import Trial
 from reprogate.atomic import check_writable
-from reprogate.baseline import load_baseline, record, why_unfit
+from reprogate.baseline import load_baseline
 from reprogate.cell_key import CPU, CellKey
-from reprogate.config import load_project
-from reprogate.doctor.checklist import cuda_blockers
+from reprogate.config import Project, load_project
+from reprogate.data.tokenizer_file import read_tokenizer
+from reprogate.devices import gpus_needed
 from reprogate.errors import UsageError, unknown
+from reprogate.executors.capacity import Capacity, local_capacity
+from reprogate.name_checks import select
 from reprogate.outcomes import OutcomeReader, blame_the_control
-from reprogate.plan import Plan, make_plan, select
-from reprogate.plugins import load_catalogue
+from reprogate.plan import Facts, Plan, make_plan
+from reprogate.plugins import Catalogue, load_catalogue
 from reprogate.request import Request
-from reprogate.results import CellResult, FaultNote, Results
+from reprogate.results import CellResult, FaultNote, Results, Shards
 from reprogate.selection import Axes, Selection
 from reprogate.tasks import Tasks
 
 _DEFAULT_BASELINE = "reprogate.baseline.json"
-_MOST_DEFAULT_JOBS = 8
 
 
 class Run:
     """Checks a request when made, and owns every process that it starts until it is closed."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(
+        self, request: Request, project: Project | None = None, catalogue: Catalogue | None = None
+    ) -> None:
         if os.name != "posix":
             raise UsageError("running cells needs Linux or macOS. On Windows, use WSL.")
         self.request = request
-        self.project = load_project(request.config)
+        self.project = project or load_project(request.config)
         config = self.project.config
-        self.catalogue = load_catalogue(config.plugins, self.project.root)
+        self.catalogue = catalogue or load_catalogue(config.plugins, self.project.root)
         if request.executor not in self.catalogue.executors:
             raise unknown("executor", request.executor, self.catalogue.executors)
-        flags = Axes(**{axis: list(getattr(request, axis)) for axis in Axes.model_fields})
-        name = os.fsencode(request.data.name).decode(errors="replace") if request.data else None
-        self._selection = select(config, self.catalogue, flags, name, self._last_failed())
         self.baseline_file = self._find_baseline()
         file = self.baseline_file
         self._baseline = load_baseline(file, request.update_baseline) if file else None
         self._notes: list[str] = []
-        trials: dict[str, Trial] = {}
-        if request.data is not None:
-            from reprogate.data.trials import load_trials  # pyarrow is slow to import
-
-            trials, self._notes = load_trials(request.data, request.reading)
-        timeout = request.timeout or config.timeout
-        fresh = request.isolation == "fresh"
-        self._tasks = Tasks(self.project, self.catalogue, trials, timeout, fresh)
-        self._reader = OutcomeReader(self.catalogue, trials.get("whole"))
         self._environments: dict[str, dict[str, str]] = {}
-        checks = tuple(self.catalogue.checks.values())
-        self._cuda_blockers = functools.cache(functools.partial(cuda_blockers, checks))
+        self._pythons: dict[str, str] = {}
+        self._cuda_blockers = functools.cache(self._find_cuda_blockers)
         self._run_once = functools.cache(self._run_cell)
         self._pool = self.catalogue.executors[request.executor].start()
+        try:
+            self._capacity: Capacity = getattr(self._pool, "capacity", None) or local_capacity()
+            self._selection = self._select()
+            self._trials = self._load_trials()
+            named = self.project.root / config.tokenizer if config.tokenizer else None
+            tokenizer = read_tokenizer(request.tokenizer or named)
+        except BaseException:
+            self._pool.close()
+            raise
+        timeout, fresh = request.timeout or config.timeout, request.isolation == "fresh"
+        self._tasks = Tasks(self.project, self.catalogue, self._trials, timeout, fresh, tokenizer)
+        self._reader = OutcomeReader(self.catalogue, self._trials.get("whole"))
 
     def __enter__(self) -> Self:
         return self
@@ -73,17 +77,29 @@ class Run:
 
     @functools.cached_property
     def plan(self) -> Plan:
-        features = functools.cache(functools.partial(self._tasks.features, self._pool))
-        control = self.request.update_baseline
-        return make_plan(self.project.config, self.catalogue, self._selection, features, control)
+        facts = Facts(
+            functools.cache(functools.partial(self._tasks.features, self._pool)),
+            functools.partial(self._tasks.servable, self._pool),
+            self._capacity.gpus,
+            self._capacity.gpu_advice,
+        )
+        recorded = self._baseline.cells if self._baseline else {}
+        extras = self.request.update_baseline, self.request.with_naive
+        return make_plan(self.project, self.catalogue, self._selection, facts, recorded, *extras)
+
+    @property
+    def cells(self) -> list[CellKey]:
+        """The cells that this run executes: the plan's, or those of its shard."""
+        return self._share[0]
 
     def execute(self, finished: Callable[[CellResult], None] = lambda cell: None) -> Results:
-        """Run the plan, telling ``finished`` of each cell. Ctrl-C gives what had finished."""
-        threads = ThreadPoolExecutor(self._jobs())
+        """Run the cells, telling ``finished`` of each. Ctrl-C gives what had finished."""
+        jobs = self.request.jobs or self.project.config.jobs or self._capacity.jobs
+        threads = ThreadPoolExecutor(jobs)
         futures: dict[Future[CellResult], CellKey] = {}
         interrupted = False
         try:
-            for key in self.plan.cells:
+            for key in self.cells:
                 futures[threads.submit(self._run_cell, key)] = key
             for future in as_completed(futures):
                 finished(future.result())
@@ -98,7 +114,7 @@ class Run:
         unfinished = {"outcome": "error", "message": "interrupted before it finished"}
         cells = [
             done[key].result() if key in done else CellResult.of(key, **unfinished)
-            for key in self.plan.cells
+            for key in self.cells
         ]
         return self._results(cells, self._selection, interrupted)
 
@@ -115,7 +131,7 @@ class Run:
         ran = {key: self._run_once(key)} if key in self.plan.cells else {}
         if ran and ran[key].outcome == "skip":
             for has in (has for _, _, has in self.plan.required.each() if has(key)):
-                for other in filter(has, self.plan.cells):
+                for other in gate.telling(list(filter(has, self.plan.cells))):
                     ran[other] = self._run_once(other)
                     if ran[other].outcome in ("pass", "fail"):
                         break
@@ -124,20 +140,19 @@ class Run:
 
     def record(self, results: Results) -> None:
         """Update the baseline if that was asked for and is right, and remember the red cells."""
-        recorded = False
-        if self.request.update_baseline and self.baseline_file and not results.interrupted:
-            unfit = None if self.request.force else why_unfit(results)
-            file = self.baseline_file
-            if unfit:
-                results.exit_code = gate.RED
-                results.summary = f"{file} was not updated: {unfit}. Mend that, or add --force."
-            elif any(cell.verdict not in ("skip", "error") for cell in results.cells) or (
-                self.request.force and results.cells and file.exists()
-            ):
-                changed, recorded = record(file, results), True
-                results.exit_code = gate.GREEN
-                results.summary = f"recorded {file}; cells changed: {changed}"
+        file = self.baseline_file if self.request.update_baseline else None
+        recorded = file is not None and recording.update(file, results, self.request.force)
         last_failed.remember(self.project, results, recorded)
+
+    @functools.cached_property
+    def _share(self) -> tuple[list[CellKey], Shards | None]:
+        cells, numbers = list(self.plan.cells), self.request.shard_numbers
+        if numbers is None:
+            return cells, None
+        rows = hashlib.sha256(ascii([self._trials, self._tasks.tokenizer]).encode()).hexdigest()
+        config = self.project.config.model_dump(exclude={"jobs", "baseline"})
+        inputs = [__version__, config, self._selection.model_dump(), self.request.timeout, rows]
+        return shards.split(cells, *numbers, inputs)
 
     def _run_cell(self, key: CellKey) -> CellResult:
         skip = self.plan.cells[key]
@@ -158,11 +173,14 @@ class Run:
         answer = self._pool.run(self._tasks.for_cell(key, fresh))
         if answer.get("versions"):
             self._environments.setdefault(key.env, answer["versions"])
+            self._pythons.setdefault(key.env, answer["python"])
         if answer.get("not_forked") and answer["outcome"] == "pass":
             who = key.target or key.scenario
             self._notes.append(
                 f"{who} gets a new interpreter for each cell: {answer['not_forked']}"
             )
+        if answer.get("moved"):
+            self._notes.append(f"{key.id} ran again, because its node was lost")
         return self._reader.read(key, answer)
 
     def _results(
@@ -177,10 +195,10 @@ class Run:
             cell.doctor = [] if interrupted else self._ask_doctor(cell)
             cell.rerun = self.request.rerun_command(cell.key, scenario, config, baseline)
         faults = [self.catalogue.faults[cell.fault] for cell in cells if cell.fault]
+        caveats = remarks.caveats(config, cells, self._baseline)
         results = Results(
             cells=cells,
-            notes=list(dict.fromkeys([*self._notes, *self._caveats(cells)])),
-            problems=[] if interrupted else list(self._unreported_metrics(cells, selection)),
+            notes=sorted({*self.plan.notes, *self._notes, *caveats}),
             interrupted=interrupted,
             faults={
                 fault.id: FaultNote(cause=fault.cause, fix=fault.fix, sources=list(fault.sources))
@@ -190,46 +208,45 @@ class Run:
             selections=[selection],
             required=self.plan.required,
             tolerances=config.metrics,
+            shards=self._share[1],
         )
+        results.problems += remarks.unreported_metrics(results, self._baseline)
         gate.gate(results, self._baseline)
         return results
 
     def _ask_doctor(self, cell: CellResult) -> list[str]:
         needs = self.catalogue.scenarios[cell.scenario].needs[cell.key.variant]
         on_gpu = cell.device != CPU and cell.outcome in ("skip", "fail")
-        if not on_gpu and not (DEVICE in needs and cell.outcome == "fail"):
+        if self._capacity.remote or not (on_gpu or (DEVICE in needs and cell.outcome == "fail")):
             return []
-        python, gpu = self._tasks.interpreter(cell.env), int(cell.device.partition(":")[2] or 0)
-        return self._cuda_blockers(python, gpu)
+        return self._cuda_blockers(cell.env, max(gpus_needed(cell.device) - 1, 0))
 
-    def _caveats(self, cells: Sequence[CellResult]) -> Iterable[str]:
-        config = self.project.config
-        for name in dict.fromkeys(cell.target for cell in cells):
-            own = config.targets.get(name or "")
-            if own and own.command and not own.uses("predictions"):
-                yield f"{name} has no {{predictions}}, so its silent faults go unjudged"
-        if config.metrics and self._baseline is None:
-            yield "[metrics] gates nothing, because there is no baseline"
+    def _find_cuda_blockers(self, name: str, gpu: int) -> list[str]:
+        from reprogate.doctor.blockers import cuda_blockers
 
-    def _unreported_metrics(
-        self, cells: Sequence[CellResult], selection: Selection
-    ) -> Iterable[str]:
-        known = {name for cell in cells for name in cell.metrics}
-        if selection.narrowed and self._baseline:
-            known |= {name for cell in self._baseline.cells.values() for name in cell.metrics}
-        for name in self.project.config.metrics:
-            # A cell that the flags left out may report it, so only a near miss is surely wrong.
-            sure = not selection.narrowed or difflib.get_close_matches(name, known, cutoff=0.8)
-            if known and name not in known and sure:
-                yield str(unknown("metric", name, sorted(known), "[metrics]"))
+        env = self._tasks.environment(name)
+        if "recipe" in env and name not in self._pythons:
+            return []  # no cell needed it built
+        python = self._pythons.get(name) or env.get("python")
+        return cuda_blockers(self.catalogue, python, env.get("image"), gpu)
 
-    def _last_failed(self) -> list[str] | None:
-        if not self.request.last_failed:
-            return None
-        ids = last_failed.recall(self.project)
-        if not ids:
+    def _select(self) -> Selection:
+        request = self.request
+        flags = Axes(**{axis: list(getattr(request, axis)) for axis in Axes.model_fields})
+        name = os.fsencode(request.data.name).decode(errors="replace") if request.data else None
+        red = last_failed.recall(self.project) if request.last_failed else None
+        if red == []:
             raise UsageError("no cell was red in the last run here. Run without --last-failed.")
-        return ids
+        return select(self.project, self.catalogue, flags, name, red, self._capacity.gpus)
+
+    def _load_trials(self) -> dict[str, Trial]:
+        if self.request.data is None:
+            return {}
+        from reprogate.data.trials import load_trials  # pyarrow is slow to import
+
+        trials, notes = load_trials(self.request.data, self.request.reading)
+        self._notes += notes
+        return trials
 
     def _find_baseline(self) -> Path | None:
         if not self.request.gated:
@@ -243,7 +260,3 @@ class Run:
         if self.request.update_baseline:
             check_writable(path, "the baseline")
         return path
-
-    def _jobs(self) -> int:
-        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.request.jobs or self.project.config.jobs or min(cpus or 1, _MOST_DEFAULT_JOBS)

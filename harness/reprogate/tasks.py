@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -12,8 +11,32 @@ from reprogate.api.extensions import Pool
 from reprogate.api.target import DEVICE
 from reprogate.api.trial import Trial
 from reprogate.cell_key import CPU, CURRENT, CellKey
-from reprogate.config import Project, TargetConfig
+from reprogate.config import Project
+from reprogate.config_envs import EnvConfig
+from reprogate.config_targets import TargetConfig
 from reprogate.plugins import Catalogue
+
+
+def find_env(project: Project, catalogue: Catalogue, name: str) -> EnvConfig:
+    """Give a declared environment, else ``current`` or a scenario's ready one."""
+    if name in project.envs:
+        return project.envs[name]
+    return EnvConfig() if name == CURRENT else EnvConfig.of(catalogue.ready_environments[name])
+
+
+def describe_env(project: Project, env: EnvConfig) -> dict[str, Any]:
+    """Say how to get an environment on the machine that runs the cell. Empty is its own Python."""
+    if env.image:
+        return {"image": env.image, "python": env.interpreter or "python3", "memory": env.memory}
+    if env.is_built:
+        return {"recipe": env.model_dump(include={"packages", "requirements", "python"})}
+    if env.interpreter is None:
+        return {}
+    named = os.path.expanduser(env.interpreter)
+    on_path = None if os.sep in named else shutil.which(named)
+    # Never resolved: a venv's python is a link, and its target is outside the venv.
+    path = project.root / (on_path or named)
+    return {"python": str(path / "bin" / "python" if os.path.isdir(path) else path)}
 
 
 class Tasks:
@@ -26,16 +49,20 @@ class Tasks:
         trials: dict[str, Trial],
         timeout: float,
         fresh: bool,
+        tokenizer: str | None,
     ) -> None:
+        self.tokenizer = tokenizer
         self._project = project
         self._catalogue = catalogue
         self._trials = trials
         self._timeout = timeout
         self._fresh = fresh
+        root = project.root
+        self._path = [str(f) for f in (root, root / "src") if project.file and f.is_dir()]
 
     def for_cell(self, key: CellKey, fresh: bool = False) -> dict[str, Any]:
         scenario = self._catalogue.scenarios[key.scenario]
-        trial = self._trials.get(scenario.data)
+        trial = self._trials.get(scenario.data_for(key.variant))
         return {
             # CUDA does not survive a fork, so a GPU cell always gets a new interpreter.
             **self._task(key.target, key.env, scenario.preload, fresh or key.device != CPU),
@@ -43,6 +70,7 @@ class Tasks:
             "variant": key.variant,
             "device": key.device,
             "rows": trial and vars(trial),
+            "tokenizer": self.tokenizer if scenario.tokenizer else None,
         }
 
     def features(self, pool: Pool, target: str, env: str) -> Collection[str]:
@@ -55,6 +83,17 @@ class Tasks:
         answer = pool.run({**self._task(target, env), "scenario": None, "device": CPU})
         # If it cannot even be imported, keep every cell: each will show the real error.
         return list(answer.get("features", [DEVICE]))
+
+    def servable(self, pool: Pool, env: str, targets: Sequence[str]) -> list[str] | None:
+        """List the targets whose modules an environment has; ``None`` if it cannot be asked."""
+        needs = {name: set(self._catalogue.targets[name].requires) for name in targets}
+        modules = sorted(set().union(*needs.values()))
+        question = {**self._task(None, env), "modules": modules, "device": CPU, "fresh": False}
+        installed = pool.run({**question, "timeout": max(self._timeout, 30)}).get("installed")
+        return None if installed is None else [n for n in targets if needs[n] <= set(installed)]
+
+    def environment(self, name: str) -> dict[str, Any]:
+        return describe_env(self._project, find_env(self._project, self._catalogue, name))
 
     def _own(self, target: str | None) -> TargetConfig | None:
         own = self._project.config.targets.get(target or "")
@@ -74,13 +113,11 @@ class Tasks:
         elif target is not None:
             described = dict(self._catalogue.reference("targets", target))
             preload = [*preload, *self._catalogue.targets[target].preload]
-        root = self._project.root
-        importable = [root, root / "src"] if self._project.file else []
         launch = {
-            "python": self.interpreter(env),
+            "env": self.environment(env),
             "sources": self._catalogue.sources,
-            "root": str(root),
-            "path": [str(folder) for folder in importable if folder.is_dir()],
+            "root": str(self._project.root),
+            "path": self._path,
             "preload": list(dict.fromkeys(preload)),
             # Imports are shared by many cells, so a tight limit for one cell does not bind them.
             "import_timeout": max(self._timeout, 30),
@@ -91,12 +128,3 @@ class Tasks:
             "timeout": self._timeout,
             "fresh": fresh or self._fresh,
         }
-
-    def interpreter(self, env: str) -> str:
-        if env == CURRENT:
-            return sys.executable
-        named = os.path.expanduser(str(self._project.config.envs[env].interpreter))
-        on_path = None if os.sep in named else shutil.which(named)
-        # Never resolved: a venv's python is a link, and its target is outside the venv.
-        path = self._project.root / (on_path or named)
-        return str(path / "bin" / "python" if path.is_dir() else path)

@@ -1,14 +1,19 @@
-"""The reference classifier as four targets: two backends, with its guards on and off."""
+"""The reference classifier as six targets: three backends, with its guards on and off."""
 
 from __future__ import annotations
 
 import functools
+from typing import TYPE_CHECKING
 
-from reprogate import Job, Target, Training
+from reprogate import Cell, Job, Target, Training, Trial
 
-INSTALL = (
-    "Install reprogate's `reference` extra: pip install '.[reference]' in its checkout "
-    "(ORT training has wheels up to Python 3.12)."
+if TYPE_CHECKING:
+    from reprogate_repros.reference.pipeline import Trained
+
+INSTALL = "Install reprogate's `reference` extra: pip install '.[reference]' in its checkout."
+INSTALL_ORT = (
+    f"{INSTALL} ORT training has wheels only for x86-64 Linux, Windows and macOS, up to Python "
+    "3.12: elsewhere, use the target ort-inference."
 )
 TORCH_REQUIRES = ("torch", "tokenizers", "pandas", "numpy")
 ORT_REQUIRES = (*TORCH_REQUIRES, "onnx", "onnxruntime.training.api")
@@ -19,7 +24,27 @@ TORCH_PRELOAD = (
     "reprogate_repros.reference.torch_backend",
 )
 ORT_PRELOAD = (*TORCH_PRELOAD, "reprogate_repros.reference.ort_backend")
-EVAL_BUFFERS = "eval-buffers"
+# A ready environment that serves torch and ort-inference, on any Python from 3.11 to 3.13.
+STACK = ("torch==2.13.0", "onnx==1.18.0", "onnxruntime==1.26.0", "pandas", "tokenizers")
+READY = {"ready-reference": STACK}
+EVAL_BUFFERS, PIPELINE = "eval-buffers", "reference-pipeline"
+_BACKENDS = {
+    "torch": ("in torch", TORCH_REQUIRES, TORCH_PRELOAD),
+    "ort": ("in ORT's training API", ORT_REQUIRES, ORT_PRELOAD),
+    "ort-inference": (
+        "trained in torch and evaluated in ORT",
+        (*TORCH_REQUIRES, "onnx", "onnxruntime"),
+        (*TORCH_PRELOAD, "reprogate_repros.reference.ort_inference_backend"),
+    ),
+}
+
+
+def trained_model(cell: Cell, trial: Trial, fault: str) -> Trained:
+    """Train on clean rows, for a scenario that goes on to provoke ``fault`` in the model."""
+    cell.suspect("fails-on-clean-data")
+    model: Trained = cell.train(trial.train, trial.eval).model
+    cell.suspect(fault)
+    return model
 
 
 def _train(backend: str, guarded: bool, job: Job) -> Training:
@@ -35,16 +60,16 @@ def _train(backend: str, guarded: bool, job: Job) -> Training:
 
 
 def _target(backend: str, guarded: bool) -> Target:
-    trainer = "torch" if backend == "torch" else "ORT's training API"
+    where, requires, preload = _BACKENDS[backend]
     return Target(
         name=backend if guarded else f"{backend}-naive",
         train=functools.partial(_train, backend, guarded),
-        description=f"The reference classifier in {trainer}{'' if guarded else ', guards off'}.",
-        requires=TORCH_REQUIRES if backend == "torch" else ORT_REQUIRES,
-        install=INSTALL,
-        preload=TORCH_PRELOAD if backend == "torch" else ORT_PRELOAD,
-        features=("device", EVAL_BUFFERS),
+        description=f"The reference classifier {where}{'' if guarded else ', guards off'}.",
+        requires=requires,
+        install=INSTALL_ORT if backend == "ort" else INSTALL,
+        preload=preload,
+        features=("device", EVAL_BUFFERS, PIPELINE),
     )
 
 
-TARGETS = [_target(backend, guarded) for guarded in (True, False) for backend in ("torch", "ort")]
+TARGETS = [_target(backend, guarded) for guarded in (True, False) for backend in _BACKENDS]

@@ -32,17 +32,27 @@ NAIVE = {
     ),
     "long-text": ("index out of range in self", "Attempting to broadcast", "sequence-too-long"),
     "missing-cuda-libs[no-gpu]": (NO_CUDA, "Unsupported device type", "cpu-only-build"),
+    "dataloader-rows[none-in-batch]": ("NoneType", "NoneType", "unbatchable-features"),
+    "dataloader-rows[ragged]": ("of equal size", "of equal size", "unbatchable-features"),
+    "dataloader-rows[equal-lists]": ("rearranged", "rearranged", "unbatchable-features"),
+    "dataloader-rows[iterable-workers]": ("more than once", "more than once", "rows-repeated"),
+    "token-out-of-range": ("index out of range", "out of data bounds", "token-out-of-range"),
     "device-ordinal": (NO_CUDA, "Unsupported device type", "cpu-only-build"),
+}
+NEED_OTHER_PACKAGES = {
+    *("extension-api", "fused-kernel-params", "missing-cuda-libs"),
+    *("ort-cpu-fallback", "tokenizer-parity"),
 }
 
 
 def test_the_default_run_is_green(folder):
     ran = folder.run()
     assert ran.code == 0, ran.err
-    assert {
-        id for id, v in ran.verdicts.items() if v != "pass" and "hidden-library" not in id
-    } == set()
-    assert len(ran.cells) == 35
+    skipped = {id.partition("/")[0] for id, v in ran.verdicts.items() if v != "pass"}
+    assert {name.partition("[")[0] for name in skipped} <= NEED_OTHER_PACKAGES
+    assert "missing-cuda-libs[no-gpu]" not in skipped
+    assert len(ran.cells) == 58
+    assert ran.document["notes"] == ["current serves torch and ort"]
     refusal = ran.cells["eval-output-shape[loss-buffer]/ort/current/cpu"]["message"]
     assert "'loss' needs a buffer of shape (), dtype float32" in refusal
 
@@ -77,6 +87,8 @@ def test_the_naive_targets_fail_with_the_libraries_own_errors(folder):
         ("truncation", "long-text"),
         ("output-specs", "eval-output-shape[loss-buffer]"),
         ("device", "device-ordinal"),
+        ("vocabulary", "token-out-of-range"),
+        ("loader", "dataloader-rows[iterable-workers]"),
         ("adam-mode", "backend-parity"),
     ],
 )
@@ -87,6 +99,19 @@ def test_each_guard_is_needed(folder, guard, scenario):
     off = {"REPROGATE_GUARDS_OFF": guard}
     ran = folder.scenario(scenario, *target, "--baseline", "base.json", env=off)
     assert (ran.code, ran.verdicts) == (1, {id: "regression"})
+
+
+def test_ort_inference_evaluates_in_ort(folder):
+    names = ["clean-training", "eval-output-shape[loss-buffer]", "token-out-of-range"]
+    flags = [word for name in names for word in ("--scenario", name)]
+    ran = folder.run(*flags, "--target", "ort-inference", "--target", "ort-inference-naive")
+    failed = [cell for cell in ran.cells.values() if cell["outcome"] != "pass"]
+    assert [(cell["target"], cell["fault"]) for cell in failed] == [
+        ("ort-inference-naive", "output-shape"),
+        ("ort-inference-naive", "token-out-of-range"),
+    ]
+    assert "Current shape:{1} Requested shape:{}" in failed[0]["message"]
+    assert "ONNXRuntimeError" in failed[1]["message"]
 
 
 def test_repro_shows_the_fault_and_then_the_survivor(folder):

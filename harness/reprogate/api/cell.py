@@ -42,7 +42,9 @@ class Cell:
         restarted: bool,
         restart: Callable[[Path], NoReturn],
         suspect: Callable[[str], None],
+        tokenizer: Path | None = None,
     ) -> None:
+        self.tokenizer = tokenizer
         self.variant = variant
         self.device = device
         self.scratch = scratch

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -32,6 +32,19 @@ class Scenario:
     install: str
     preload: Sequence[str]
     standalone: Mapping[str | None, Path]
+    environments: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    on_request: Sequence[str] = ()
+    tokenizer: bool = False
+    data_variant: str | None = None
+
+    def variants_for(self, has_data: bool) -> list[str | None]:
+        """List the variants that exist with ``--data``, or without it."""
+        if self.data_variant:
+            return [each for each in self.variants if (each == self.data_variant) == has_data]
+        return list(self.variants) if has_data or self.data != "whole" else []
+
+    def data_for(self, variant: str | None) -> DataUse:
+        return "whole" if variant and variant == self.data_variant else self.data
 
 
 def scenario(
@@ -46,6 +59,10 @@ def scenario(
     install: str = "",
     preload: Sequence[str] = (),
     standalone: Mapping[str | None, Path] | None = None,
+    environments: Mapping[str, Sequence[str]] | None = None,
+    on_request: Sequence[str] = (),
+    tokenizer: bool = False,
+    data_variant: str | None = None,
 ) -> Callable[[Callable[[Cell], str | None]], Scenario]:
     """Declare a scenario. It passes by returning, with a line on what it saw if it likes.
 
@@ -58,6 +75,11 @@ def scenario(
     :param requires: modules without which its cells skip, saying ``install``.
     :param preload: modules to import once and share by fork.
     :param standalone: scripts that show the fault without reprogate, by variant or by target.
+    :param environments: ready environments for ``repro`` and ``bisect``, each a name and its
+        requirements, of which ``python==3.11`` picks the Python. The first shows the fault.
+    :param on_request: variants that run only where this scenario is named, or in the baseline.
+    :param tokenizer: true to be given the user's ``--tokenizer`` file, as ``Cell.tokenizer``.
+    :param data_variant: a variant that gets the whole ``--data`` file, and then replaces the rest.
     """
     check_name("scenario", id)
     lists = {
@@ -66,9 +88,15 @@ def scenario(
         "needs": needs,
         "requires": requires,
         "preload": preload,
+        "on_request": on_request,
     }
-    for field, value in lists.items():
-        check_list(field, value)
+    for name, value in (*lists.items(), *(environments or {}).items()):
+        check_list(name, value)
+    for name in environments or ():
+        check_name("environment", name)
+    for some in (set(on_request), {data_variant} - {None}):
+        if some and not some < set(variants):
+            raise ValueError(f"scenario {id!r}: on_request and data_variant take some variants")
     if not variants or len(set(variants)) != len(variants):
         raise ValueError(f"scenario {id!r} needs at least one variant, and each only once")
     for variant in variants:
@@ -102,6 +130,10 @@ def scenario(
             install=install,
             preload=tuple(preload),
             standalone=dict(standalone or {}),
+            environments={name: tuple(each) for name, each in (environments or {}).items()},
+            on_request=tuple(on_request),
+            tokenizer=tokenizer,
+            data_variant=data_variant,
         )
 
     return declare

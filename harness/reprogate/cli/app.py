@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import io
+import logging
 import os
 import signal
 import sys
@@ -14,7 +16,20 @@ import typer
 
 from reprogate import __version__
 from reprogate.blocked_imports import blocked_imports
-from reprogate.cli import check, doctor, init, listing, reduce, report, repro, run, schema, triage
+from reprogate.cli import (
+    bisect,
+    cache,
+    check,
+    doctor,
+    init,
+    listing,
+    reduce,
+    report,
+    repro,
+    run,
+    schema,
+    triage,
+)
 from reprogate.errors import UsageError
 
 _STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -29,12 +44,14 @@ app = typer.Typer(
 )
 app.command("run")(run.command)
 app.command("report")(report.command)
+app.command("bisect")(bisect.command)
 app.command("triage")(triage.command)
 app.command("doctor")(doctor.command)
 app.command("check")(check.command)
 app.command("reduce")(reduce.command)
 app.command("repro")(repro.command)
 app.command("list")(listing.command)
+app.command("cache")(cache.command)
 app.command("init")(init.command)
 app.command("schema")(schema.command)
 
@@ -62,6 +79,23 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
     raise KeyboardInterrupt
 
 
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            print(_escaped(record.getMessage()), file=sys.stderr)  # a live display may replace it
+
+
+def _show_progress() -> None:
+    log = logging.getLogger("reprogate")
+    log.setLevel(logging.INFO)
+    log.addHandler(_ToStderr())
+    log.propagate = False
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # by default, collections take a tenth of the time that imports do
     for stream in (sys.stdout, sys.stderr):
@@ -70,14 +104,14 @@ def main() -> None:
     for each in _STOPPING:
         if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN:  # nohup's wish stands
             signal.signal(each, _interrupt)
+    _show_progress()
     # typer and pyarrow import these wherever they are installed, which costs half a second.
     unused = ("numpy", "pandas") if sys.argv[1:2] in _LIGHT_COMMANDS else ()
     try:
         with blocked_imports(unused, "by this command"):
             app(prog_name="reprogate")
     except UsageError as error:
-        message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error))
-        print(f"reprogate: {message}", file=sys.stderr)
+        print(f"reprogate: {_escaped(str(error))}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 import threading
 from pathlib import Path
@@ -25,6 +24,7 @@ _MARKS = {"error": ("âœ—", "bold red"), "warning": ("!", "yellow"), "info": ("âœ
 def command(
     python: options.Python = None,
     path: Annotated[Path | None, option("--path", "DIR", "A folder of native libraries.")] = None,
+    image: Annotated[str | None, option("--image", "NAME", "A container image.")] = None,
     require: Annotated[
         str | None, option("--require", "cuda[:N]", "Whatever blocks CUDA is an error.")
     ] = None,
@@ -35,39 +35,56 @@ def command(
     config: options.Config = None,
 ) -> None:
     """Check an environment's libraries, driver and packages. Exits 1 if there is an error."""
-    from reprogate.api.checks import Check
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
     from reprogate.doctor import markdown_report
-    from reprogate.doctor.checklist import examine
-    from reprogate.doctor.nvml import ask_driver
-    from reprogate.doctor.surveying import survey_folder, survey_python
     from reprogate.plugins import project_catalogue
     from reprogate.reports.console import open_console
 
     required = re.fullmatch(r"cuda(?::([0-9]{1,6}))?", require or "")
     if require and not required:
         raise unknown("requirement", require, ["cuda", "cuda:0"])
-    if path and (python or probe):
-        raise UsageError("--path inspects a plain folder. Leave out --python and --probe.")
+    if path and (python or probe or image):
+        raise UsageError("--path inspects a plain folder. Leave out --python, --image and --probe.")
     outputs = [("--json", json), ("--markdown", markdown)]
     check_outputs(outputs, [python])
     gpu = int(required[1] or 0) if required else None
-    threading.Thread(target=ask_driver).start()  # its answer is ready when a check wants it
-    survey = survey_folder(path, gpu) if path else survey_python(python, gpu)
-    catalogue = project_catalogue(config)
-    checks = list(catalogue.checks.values())
-    if probe:
-        from reprogate.doctor import probing
+    if image is not None:
+        from reprogate.doctor.image import examine_image
 
-        run = functools.partial(probing.probe, faults=catalogue.faults, timeout=timeout)
-        checks.append(Check("probe", run))
-    report = examine(survey, checks)
+        inside = str(python) if python else None
+        limit = timeout if probe else None
+        report = examine_image(image, inside, project_catalogue(config), gpu, limit)
+    else:
+        report = _examine(python, path, gpu, config, timeout if probe else None)
     if json:
         write_output(json, report.model_dump_json(indent=2) + "\n", "the JSON report")
     if markdown:
         write_output(markdown, markdown_report.render(report), "the Markdown report")
     _show(open_console(stderr=STDOUT in (json, markdown)), report)
     raise typer.Exit(1 if report.errors else 0)
+
+
+def _examine(
+    python: Path | None,
+    path: Path | None,
+    gpu: int | None,
+    config: Path | None,
+    probe_timeout: float | None,
+) -> DoctorReport:
+    from reprogate.doctor.checklist import examine
+    from reprogate.doctor.nvml import ask_driver
+    from reprogate.doctor.surveying import survey_folder, survey_python
+    from reprogate.plugins import project_catalogue
+
+    threading.Thread(target=ask_driver).start()  # its answer is ready when a check wants it
+    survey = survey_folder(path, gpu) if path else survey_python(python, gpu)
+    catalogue = project_catalogue(config)
+    checks = list(catalogue.checks.values())
+    if probe_timeout is not None:
+        from reprogate.doctor.probing import probe_check
+
+        checks.append(probe_check(catalogue.faults, probe_timeout))
+    return examine(survey, checks)
 
 
 def _show(console: Console, report: DoctorReport) -> None:

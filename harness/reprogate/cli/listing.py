@@ -91,6 +91,7 @@ def _entries(catalogue: Catalogue, config: Config) -> dict[str, list[dict[str, A
                 "about": each.description,
                 "variants": [variant for variant in each.variants if variant],
                 "faults": list(each.faults),
+                "environments": list(each.environments),
             }
             for each in scenarios
         ],

@@ -20,6 +20,8 @@ Config = Annotated[Path | None, option("--config", "FILE", "The config. Default:
 Baseline = Annotated[
     Path | None, option("--baseline", "FILE", "Recorded outcomes to compare with.")
 ]
+UpdateBaseline = Annotated[bool, switch("--update-baseline", "Record these outcomes.")]
+Force = Annotated[bool, switch("--force", "Record even outcomes that are unfit.")]
 Json = Annotated[Path | None, option("--json", "FILE", "Write JSON; - is standard output.")]
 JUnit = Annotated[Path | None, option("--junit", "FILE", "Write JUnit XML.")]
 Html = Annotated[Path | None, option("--html", "FILE", "Write one self-contained page.")]

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from reprogate.cli import options
+from reprogate.errors import UsageError
 
 
 def command(
@@ -15,6 +16,8 @@ def command(
         list[Path], typer.Argument(metavar="RESULTS.json...", readable=False, show_default=False)
     ],
     baseline: options.Baseline = None,
+    update_baseline: options.UpdateBaseline = False,
+    force: options.Force = False,
     json: options.Json = None,
     junit: options.JUnit = None,
     html: options.Html = None,
@@ -23,18 +26,25 @@ def command(
     config: options.Config = None,
     verbose: options.Verbose = False,
 ) -> None:
-    """Render saved results. With --baseline, gate them again. Exits as `run` does."""
+    """Merge and render saved results. With --baseline, gate them again. Exits as `run` does."""
     from reprogate.cli.destinations import Destinations
     from reprogate.plugins import load_catalogue, project_catalogue
+    from reprogate.recording import update
     from reprogate.reports import terminal
     from reprogate.reports.console import open_console
     from reprogate.saved_results import load_results
 
-    results = load_results(files, baseline)
+    if (update_baseline and not baseline) or (force and not update_baseline):
+        raise UsageError(
+            "to record saved results, give both --baseline FILE and --update-baseline."
+        )
+    results = load_results(files, baseline, update_baseline)
     # The config matters only for a plugin's reporter: saved results render anywhere.
     catalogue = project_catalogue(config) if report or config else load_catalogue()
     built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}
     reports = Destinations(catalogue.reporters, built_in, report or (), [*files, baseline])
+    if baseline and update_baseline:
+        update(baseline, results, force)
     reports.write(results)
     console = open_console(stderr=reports.take_stdout)
     for cell in () if console.is_terminal else results.cells:

@@ -18,12 +18,15 @@ def command(
     target: Annotated[
         str | None, option("--target", "NAME", "torch, ort or your own. Default: torch and ort.")
     ] = None,
+    env: Annotated[
+        str | None, option("--env", "NAME", "Default: yours, or the scenario's ready ones.")
+    ] = None,
     export: Annotated[
         Path | None, option("--export", "FILE.py", "Write a standalone script instead.")
     ] = None,
     config: options.Config = None,
 ) -> None:
-    """Show a scenario's fault happening, and then the guarded target surviving it."""
+    """Show a scenario's fault happening, and then its passing side. It builds what it needs."""
     from reprogate.cli.outputs import STDOUT, write_output
     from reprogate.demonstration import demonstrate, standalone_script
     from reprogate.reports.console import open_console, say, show_fact
@@ -36,9 +39,9 @@ def command(
         say(console, f"wrote {export}; it lists its own dependencies, for uv run or pipx run")
         return
     with console.status("running"):
-        shown = demonstrate(scenario, target, config)
+        shown = demonstrate(scenario, target, env, config)
     say(console, shown.description, "bold")
-    for heading, cells in (("The fault", shown.exposed), ("With the guards on", shown.guarded)):
+    for heading, cells in shown.sides.items():
         if cells:
             say(console, f"\n{heading}", "bold underline")
         for cell in cells:

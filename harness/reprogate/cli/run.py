@@ -24,12 +24,13 @@ def command(
     device: Annotated[_Names, option("--device", "D", "cpu, cuda, cuda:N or all.")] = None,
     last_failed: Annotated[bool, switch("--last-failed", "Run only what was last red.")] = False,
     baseline: options.Baseline = None,
-    update_baseline: Annotated[bool, switch("--update-baseline", "Record this run.")] = False,
-    force: Annotated[bool, switch("--force", "Record even a run that is unfit.")] = False,
+    update_baseline: options.UpdateBaseline = False,
+    force: options.Force = False,
     jobs: Annotated[int | None, option("--jobs", "N", "Cells to run at once.")] = None,
     timeout: Annotated[float | None, option("--timeout", "S", "Seconds for one cell.")] = None,
     isolation: Annotated[str, option("--isolation", "HOW", "fork (default) or fresh.")] = "fork",
-    executor: Annotated[str, option("--executor", "NAME", "Default: local.")] = "local",
+    shard: Annotated[str | None, option("--shard", "I/N", "Run part I of N of the plan.")] = None,
+    executor: Annotated[str, option("--executor", "NAME", "local (default) or ray.")] = "local",
     json: options.Json = None,
     junit: options.JUnit = None,
     html: options.Html = None,
@@ -37,6 +38,9 @@ def command(
     report: options.Reports = None,
     verbose: options.Verbose = False,
     data: Annotated[Path | None, option("--data", "FILE", "Use your own rows.")] = None,
+    tokenizer: Annotated[
+        Path | None, option("--tokenizer", "FILE", "Your tokenizer.json or vocab.txt.")
+    ] = None,
     text: options.Text = None,
     label: options.Label = None,
     format: options.Format = None,
@@ -76,13 +80,15 @@ def command(
         timeout=timeout,
         isolation=isolation,
         executor=executor,
+        shard=shard,
+        tokenizer=tokenizer,
     )
     with Run(request) as run:
         inputs = [data, run.project.file, run.baseline_file]
         built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}
         reports = Destinations(run.catalogue.reporters, built_in, report or (), inputs)
         console = open_console(stderr=reports.take_stdout)
-        with terminal.progress(console, [key.id for key in run.plan.cells]) as finished:
+        with terminal.progress(console, [key.id for key in run.cells]) as finished:
             results = run.execute(finished)
         # Each step happens even if the one before it fails: the results took long to get.
         with contextlib.ExitStack() as then:

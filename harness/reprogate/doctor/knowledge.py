@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 FACTS: dict[str, Any] = tomllib.loads(Path(__file__).with_name("compatibility.toml").read_text())
 DRIVER_LIBRARIES = ("libcuda.so.1", "libcuda.so", "libnvidia-ml.so.1", "nvcuda.dll", "nvml.dll")

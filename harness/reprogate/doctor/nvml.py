@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import json
+import os
 import subprocess
 import sys
 from typing import NamedTuple
@@ -23,8 +25,10 @@ class Driver(NamedTuple):
 
 @functools.cache
 def ask_driver() -> Driver:
+    library = importlib.util.find_spec("pynvml")  # in an image it is mounted, not installed
     try:
-        asked = subprocess.run([sys.executable, "-P", __file__], capture_output=True, timeout=30)
+        command = [sys.executable, "-I", __file__, os.path.dirname(str(library and library.origin))]
+        asked = subprocess.run(command, capture_output=True, timeout=30)
         version, gpus, problem = json.loads(asked.stdout)
     except (subprocess.SubprocessError, ValueError):
         return Driver(None, [], "asking it crashed or hung")
@@ -47,4 +51,5 @@ def _ask() -> Driver:
 
 
 if __name__ == "__main__":
+    sys.path.append(sys.argv[1])
     print(json.dumps(_ask()))

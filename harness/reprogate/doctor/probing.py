@@ -9,18 +9,22 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from reprogate.api.checks import Finding, Survey
+from reprogate.api.checks import Check, Finding, Survey
 from reprogate.api.fault import Fault
+from reprogate.blame import blame
 from reprogate.doctor import knowledge
 from reprogate.doctor.gpu_checks import visible_gpus
 from reprogate.doctor.nvml import ask_driver
-from reprogate.outcomes import blame
 from reprogate.reports.text import one_line
 from reprogate.worker import probe as script
 from reprogate.worker.commands import run_command
 
 
-def probe(survey: Survey, faults: Mapping[str, Fault], timeout: float) -> Iterator[Finding | str]:
+def probe_check(faults: Mapping[str, Fault], timeout: float) -> Check:
+    return Check("probe", lambda survey: _probe(survey, faults, timeout))
+
+
+def _probe(survey: Survey, faults: Mapping[str, Fault], timeout: float) -> Iterator[Finding | str]:
     for name, package in (("torch", "torch"), ("ort", "onnxruntime")):
         if survey.find(package):
             yield from _probe_one(survey, name, package, faults, timeout)

@@ -40,6 +40,8 @@ def main() -> None:
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
     sys.meta_path.insert(0, SourceFinder(launch["sources"]))
 
+    if "main" in launch:
+        sys.exit(importlib.import_module(launch["main"]).main(launch))
     from reprogate.worker import execute, server
 
     # The user's folders come last, so that a file of theirs cannot stand in for a module above.

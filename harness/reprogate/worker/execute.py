@@ -19,7 +19,7 @@ from reprogate.api.scenario import Scenario
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Target
 from reprogate.api.trial import Row, Trial
-from reprogate.worker import command_target, function_target
+from reprogate.worker import command_target, function_target, gpu_target
 from reprogate.worker.installed import is_installed
 
 # Files in the cell's folder. They outlive a crash, which a return value would not.
@@ -67,10 +67,14 @@ def execute_saved(launch: dict[str, Any], folder: str) -> NoReturn:
 def _answer(launch: dict[str, Any], task: dict[str, Any], folder: Path) -> dict[str, Any]:
     cell = None
     try:
+        if "modules" in task:
+            return {"outcome": "pass", "installed": list(filter(is_installed, task["modules"]))}
         if task["scenario"] is None:
             return {"outcome": "pass", "features": function_target.features(task["target"])}
         scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
         target = _target(task["target"])
+        if target and task["device"] != "cpu":
+            target = gpu_target.watched(target, in_process=bool(task["target"].get("function")))
         for needy in (scenario, target):
             _check_installed(needy)
         cell = _cell(launch, task, folder, scenario, target)
@@ -153,17 +157,20 @@ def _cell(
 
     scratch = folder / "scratch"
     scratch.mkdir(exist_ok=True)
-    rows = task["rows"]
+    rows, tokenizer = task["rows"], scratch / "tokenizer"
+    if task["tokenizer"] is not None:
+        tokenizer.write_bytes(task["tokenizer"].encode())
     return Cell(
         variant=task["variant"],
         device=task["device"],
         scratch=scratch,
         target=target,
         own_rows=rows and Trial(**{part: [Row(*row) for row in rows[part]] for part in rows}),
-        data=scenario.data,
+        data=scenario.data_for(task["variant"]),
         restarted=task.get("restarted", False),
         restart=restart,
         suspect=suspect,
+        tokenizer=tokenizer if tokenizer.exists() else None,
     )
 
 

@@ -58,6 +58,15 @@ def explain_signal(number: int) -> str:
     }.get(number, "")
 
 
+def out_of_memory_kills() -> int:
+    """Count the processes of this container that the kernel has killed for want of memory."""
+    for counters in ("memory.events", "memory/memory.oom_control"):  # cgroup v2, then v1
+        with contextlib.suppress(OSError, ValueError):
+            words = Path("/sys/fs/cgroup", counters).read_text().split()
+            return int(words[words.index("oom_kill") + 1])
+    return 0
+
+
 def _children() -> list[int]:
     children = []
     for stat in Path("/proc").glob("[0-9]*/stat"):

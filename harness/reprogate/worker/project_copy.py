@@ -8,8 +8,13 @@ from pathlib import Path
 
 from reprogate.api.stops import Unjudged
 
-_MOST_BYTES = 512 * 1024**2
+MOST_BYTES = 512 * 1024**2
 _SHARED = {".git", "node_modules", "__pycache__", ".mypy_cache", ".tox", ".nox"}
+
+
+def is_shared(entry: Path) -> bool:
+    """Say whether this is a venv or a tool's folder, which is not worth copying."""
+    return entry.name in _SHARED or (entry / "pyvenv.cfg").exists()
 
 
 def copy_project(source: Path, destination: Path, private: Sequence[str]) -> Path:
@@ -20,7 +25,7 @@ def copy_project(source: Path, destination: Path, private: Sequence[str]) -> Pat
     """
     own = {destination / path for path in private}
     above_own = {parent for path in own for parent in path.parents}
-    room = _MOST_BYTES
+    room = MOST_BYTES
 
     def copy(entry: Path, twin: Path) -> None:
         nonlocal room
@@ -30,7 +35,7 @@ def copy_project(source: Path, destination: Path, private: Sequence[str]) -> Pat
         if twin not in above_own and real != entry:
             inside = source in real.parents
             twin.symlink_to(destination / real.relative_to(source) if inside else real)
-        elif twin not in above_own and (entry.name in _SHARED or (entry / "pyvenv.cfg").exists()):
+        elif twin not in above_own and is_shared(entry):
             twin.symlink_to(entry)
         elif entry.is_dir():
             twin.mkdir()
@@ -40,7 +45,7 @@ def copy_project(source: Path, destination: Path, private: Sequence[str]) -> Pat
             room -= entry.stat().st_size
             if room < 0:
                 raise Unjudged(
-                    f"fixed paths need a copy of {source}, which holds over {_MOST_BYTES >> 20} "
+                    f"fixed paths need a copy of {source}, which holds over {MOST_BYTES >> 20} "
                     "MiB. Move large files out and link to them, or use {train} in the command."
                 )
             shutil.copy2(entry, twin)

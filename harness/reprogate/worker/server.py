@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from reprogate.api.stops import describe
 from reprogate.worker import processes, supervisor
-from reprogate.worker.installed import installed_versions
+from reprogate.worker.installed import installed_versions, is_installed
 
 _FORK_SAFE_THREADS = {"jemalloc_bg_thd"}  # pyarrow's allocator, which handles fork itself
 
@@ -50,7 +50,7 @@ def serve(launch: dict[str, Any]) -> NoReturn:
 
 def _preload(modules: list[str]) -> str | None:
     """Import the modules, and give the reason if forking from here would be unsafe."""
-    if not modules:
+    if not modules or not is_installed(modules[0]):  # its cells will skip, or do without
         return None
     if sys.platform != "linux":
         return "forking after imports is safe only on Linux"

@@ -19,6 +19,7 @@ from reprogate.worker import execute, processes
 from reprogate.worker.output import Tail, pump
 
 _LOG_BYTES = 32 * 1024
+_OOM = "Out of memory: Killed at the memory limit"
 
 
 def supervise(
@@ -33,7 +34,8 @@ def supervise(
     try:
         folder = Path(tempfile.mkdtemp(prefix="reprogate-"))
         reader, writer = os.pipe()
-        started = time.monotonic()
+        limit = launch["env"].get("memory")
+        started, kills = time.monotonic(), processes.out_of_memory_kills() if limit else 0
         pid = os.fork()
         if pid == 0:
             _become_cell(launch, task, folder, writer, inherited=(reader, lifeline, private))
@@ -41,6 +43,9 @@ def supervise(
         log = Tail(_LOG_BYTES)
         status = _wait(pid, reader, log, lifeline, started + task["timeout"])
         ending = _ending(status, task["timeout"], folder)
+        if limit and ending["outcome"] != "pass" and processes.out_of_memory_kills() > kills:
+            detail = f"its container may use {limit}; `memory` allows more"
+            ending = {"outcome": "fail", "kind": "signal", "message": _OOM, "detail": detail}
         return {**ending, "log": log.text(), "seconds": time.monotonic() - started}
     except Exception as error:
         return {"outcome": "error", "message": f"could not run the cell: {describe(error)}"}
@@ -55,6 +60,9 @@ def _become_cell(
 ) -> NoReturn:
     try:
         os.setsid()
+        if launch["env"].get("memory"):  # the kernel must pick the cell, not those who watch it
+            with contextlib.suppress(OSError):
+                Path("/proc/self/oom_score_adj").write_text("1000")
         os.dup2(log, 1)
         os.dup2(log, 2)
         for descriptor in (log, *inherited):

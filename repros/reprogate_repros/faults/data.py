@@ -203,6 +203,27 @@ SEQUENCE_TOO_LONG = Fault(
     next=[f"{_CHECK} --tokenizer tokenizer.json"],
 )
 
+TOKENIZER_MISMATCH = Fault(
+    "tokenizer-mismatch",
+    cause=(
+        "Two tokenizers with one vocabulary gave different ids for the same text, so a model is "
+        "served other input than it was trained on."
+    ),
+    fix=(
+        "Train and serve with one library, or normalise text before both: remove control "
+        "characters, lower-case, apply NFD and strip accents."
+    ),
+    sources=["https://github.com/dotnet/TorchSharp/issues/405"],
+    signatures=[r"tokenizes? differently from"],
+)
+
+ROWS_REPEATED = Fault(
+    "rows-repeated",
+    cause="Each DataLoader worker has a copy of an IterableDataset, and each delivered every row.",
+    fix="In __iter__, keep only this worker's rows, by torch.utils.data.get_worker_info().",
+    signatures=[r"rows were delivered more than once"],
+)
+
 UNBATCHABLE_FEATURES = Fault(
     "unbatchable-features",
     cause="A batch's rows cannot become one tensor: they differ in length, or hold text or None.",

@@ -14,6 +14,7 @@ OUTPUT_SHAPE = Fault(
     ),
     sources=["https://github.com/microsoft/onnxruntime/issues/18816"],
     signatures=[
+        r"The output OrtValue provided for output .{1,200} has shape",
         r"Current shape:(?P<given>\{[\d,]{0,80}\}) Requested shape:(?P<expected>\{[\d,]{0,80}\})",
         r"OrtValue shape verification failed",
         r"(?:Got invalid dimensions|Invalid rank) for output",
@@ -139,12 +140,12 @@ MODEL_FILE_UNREADABLE = Fault(
 
 BACKEND_DIVERGENCE = Fault(
     "backend-divergence",
-    cause="From the same weights and batches, torch and ORT computed different losses or logits.",
+    cause="From the same weights and batches, two backends computed different losses or logits.",
     fix=(
         "Give both optimizers the same epsilon and weight decay, set adam_mode to 0 on ORT's AdamW "
         "node, and check that every parameter is in requires_grad."
     ),
-    signatures=[r"torch and ORT disagree"],
+    signatures=[r"torch and ORT disagree", r"CPU and GPU disagree"],
 )
 
 NOT_LEARNING = Fault(

@@ -1,4 +1,4 @@
-"""What the two backends share: their settings, and the eval step's outputs."""
+"""What the backends share: their settings, and the eval step's outputs."""
 
 from __future__ import annotations
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy
 import torch
 from numpy.typing import NDArray
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
+from reprogate_repros.reference.guards import DataError
 from reprogate_repros.reference.tokenizer import PAD
 
 BATCH_SIZE = 32
-_Example = tuple[Sequence[int], int]
+Example = tuple[Any, int]  # a row's token ids, and its target
 
 
 class Batch(NamedTuple):
@@ -21,31 +22,58 @@ class Batch(NamedTuple):
     targets: torch.Tensor  # int64, one a row
 
 
-class _Examples(Dataset[_Example]):
-    def __init__(self, ids: Sequence[Sequence[int]], targets: NDArray[numpy.int64]) -> None:
-        self._examples = list(zip(ids, targets.tolist()))
+class _Examples(Dataset[Example]):
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._examples = examples
 
     def __len__(self) -> int:
         return len(self._examples)
 
-    def __getitem__(self, index: int) -> _Example:
+    def __getitem__(self, index: int) -> Example:
         return self._examples[index]
+
+
+class _Stream(IterableDataset[Example]):
+    def __init__(self, examples: Sequence[Example], split: bool) -> None:
+        self._examples = examples
+        self._split = split
+
+    def __iter__(self) -> Iterator[Example]:
+        worker = get_worker_info()  # each worker has a copy of the whole stream
+        if worker and self._split:
+            return iter(self._examples[worker.id :: worker.num_workers])
+        return iter(self._examples)
 
 
 def batches(
     ids: Sequence[Sequence[int]], targets: NDArray[numpy.int64], seed: int | None = None
-) -> DataLoader[_Example]:
+) -> DataLoader[Example]:
     """Deliver every row once, the last short batch too: shuffled with a seed, else in order."""
-    return DataLoader(
-        _Examples(ids, targets),
+    return load(list(zip(ids, targets.tolist())), guarded=True, seed=seed)
+
+
+def load(
+    examples: Sequence[Example],
+    guarded: bool,
+    seed: int | None = None,
+    stream_workers: int = 0,
+    loader: type[DataLoader[Example]] = DataLoader,
+) -> DataLoader[Example]:
+    """Unguarded, this is a loader with its defaults. ``stream_workers`` read rows as a stream."""
+    for number, (ids, _) in enumerate(examples, 1):
+        if guarded and ids is None:
+            raise DataError(f"row {number} has no token ids")
+    return loader(
+        _Stream(examples, split=guarded) if stream_workers else _Examples(examples),
         batch_size=BATCH_SIZE,
         shuffle=seed is not None,
         generator=torch.Generator().manual_seed(seed or 0),
-        collate_fn=_pad,
+        collate_fn=_pad if guarded else None,
+        num_workers=stream_workers,
     )
 
 
-def _pad(examples: list[_Example]) -> Batch:
+def _pad(examples: list[Example]) -> Batch:
     ids = numpy.full((len(examples), max(len(row) for row, _ in examples)), PAD, numpy.int64)
     for padded, (row, _) in zip(ids, examples):
         padded[: len(row)] = row

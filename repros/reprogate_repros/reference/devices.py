@@ -11,6 +11,9 @@ import importlib.metadata
 import re
 from collections.abc import Iterator
 
+from reprogate_repros.reference.guards import Guards
+
+CUDA_PROVIDER = "CUDAExecutionProvider"
 _MISSING_LIBRARY = re.compile(r"(lib([A-Za-z]+)[\w.+-]*\.so[.\d]*): cannot open shared object file")
 
 
@@ -50,20 +53,21 @@ def check_torch_device(device: str) -> None:
 
 
 @contextlib.contextmanager
-def checked_ort_device(device: str) -> Iterator[None]:
-    """Wrap the creation of a module: a GPU build lists CUDA whether or not it can load it."""
+def checked_ort_device(device: str, guards: Guards, gpu_build: str) -> Iterator[None]:
+    """Wrap the creation of a session: a GPU build lists CUDA whether or not it can load it."""
     import onnxruntime
 
-    if device != "cpu" and "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+    if device == "cpu" or not guards.device:
+        yield
+        return
+    if CUDA_PROVIDER not in onnxruntime.get_available_providers():
         raise DeviceError(
             f"cannot use {device}: this ONNX Runtime is a CPU-only build. "
-            "Fix: install onnxruntime-training in its place, or ask for the CPU"
+            f"Fix: install {gpu_build} in its place, or ask for the CPU"
         )
     try:
         yield
     except RuntimeError as error:
-        if device == "cpu":
-            raise
         missing = _MISSING_LIBRARY.search(str(error))
         problem = (
             f"ONNX Runtime needs {missing[1]}, which is missing. Fix: put it on LD_LIBRARY_PATH"

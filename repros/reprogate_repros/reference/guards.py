@@ -22,6 +22,8 @@ class Guards:
     truncation: bool = True  # cut text to the positions that the model has
     output_specs: bool = True  # check a caller's buffers against the eval outputs
     device: bool = True  # stop, and say why, if the device cannot work
+    vocabulary: bool = True  # stop if the tokenizer has grown past the embedding
+    loader: bool = True  # pad in the collator, refuse None, and give each worker its own rows
     adam_mode: bool = True  # make ORT's AdamW the same algorithm as torch's
 
     @classmethod

@@ -30,7 +30,7 @@ class OrtBackend(Backend):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # keeps results bit-identical between runs
         self._state = CheckpointState.load_checkpoint(folder / "checkpoint")
-        with checked_ort_device(device) if guards.device else contextlib.nullcontext():
+        with checked_ort_device(device, guards, "onnxruntime-training"):
             self._module = Module(
                 folder / "training_model.onnx",
                 self._state,

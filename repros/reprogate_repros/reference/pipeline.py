@@ -28,17 +28,23 @@ class Encoder:
     """The vocabulary and label keys of one set of training rows."""
 
     def __init__(self, train: pandas.DataFrame, guards: Guards) -> None:
-        self._guards = guards
-        self._tokenizer = WordTokenizer(train["text"])
+        self.guards = guards
+        self.tokenizer = WordTokenizer(train["text"])
+        self._embedded = self.tokenizer.size
         self.keys = LabelKeys(train["label"])
 
     def batches(self, rows: pandas.DataFrame, seed: int | None = None) -> Iterable[Batch]:
-        ids = self._tokenizer.encode(rows["text"].tolist(), self._guards)
-        return batches(ids, self.keys.targets(rows["label"], self._guards), seed)
+        if self.guards.vocabulary and self.tokenizer.size > self._embedded:
+            raise DataError(
+                f"the tokenizer has {self.tokenizer.size} tokens and the embedding "
+                f"{self._embedded} rows: resize the embedding after adding tokens"
+            )
+        ids = self.tokenizer.encode(rows["text"].tolist(), self.guards)
+        return batches(ids, self.keys.targets(rows["label"], self.guards), seed)
 
     def new_model(self) -> Classifier:
         """Make a model that fits them, with the same weights every time."""
-        return Classifier(self._tokenizer.size, len(self.keys.classes), SEED)
+        return Classifier(self._embedded, len(self.keys.classes), SEED)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Trained:
 
     backend: Backend
     eval_batches: list[Batch]
+    encoder: Encoder
 
 
 def train_and_predict(job: Job, backend_name: str, guards: Guards) -> Training:
@@ -67,18 +74,22 @@ def train_and_predict(job: Job, backend_name: str, guards: Guards) -> Training:
         losses=losses,
         rows_dropped=len(given) - len(train),
         device=backend.device,
-        model=Trained(backend, eval_batches),
+        model=Trained(backend, eval_batches, encoder),
     )
 
 
 def open_backend(
     name: str, model: Classifier, device: str, guards: Guards, folder: Path
 ) -> Backend:
-    """Start ``torch`` or ``ort`` on the model. Only ``ort`` needs ONNX Runtime installed."""
+    """Start a backend on the model. Each is imported here, as each has its own requirements."""
     if name == "ort":
         from reprogate_repros.reference.ort_backend import OrtBackend
 
         return OrtBackend(model, device, guards, folder)
+    if name == "ort-inference":
+        from reprogate_repros.reference.ort_inference_backend import OrtInferenceBackend
+
+        return OrtInferenceBackend(model, device, guards)
     from reprogate_repros.reference.torch_backend import TorchBackend
 
     return TorchBackend(model, device, guards)

@@ -26,8 +26,17 @@ class WordTokenizer:
             if isinstance(text, str):
                 counts.update(_PIECE.findall(text.lower()))
         words = ["[PAD]", "[UNK]", *(word for word, _ in counts.most_common(_MOST_WORDS))]
-        self.size = len(words)
-        vocabulary = {word: index for index, word in enumerate(words)}
+        self._words: list[str] = []
+        self.add_words(words)
+
+    @property
+    def size(self) -> int:
+        return len(self._words)
+
+    def add_words(self, words: Iterable[str]) -> None:
+        """Give each new word the next id."""
+        self._words = list(dict.fromkeys([*self._words, *words]))
+        vocabulary = {word: index for index, word in enumerate(self._words)}
         tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="[UNK]"))
         tokenizer.normalizer = normalizers.Lowercase()
         tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()

@@ -53,6 +53,6 @@ class TorchBackend(Backend):
                     buffer[row] = output[row]
 
     def _forward(self, batch: Batch) -> dict[str, torch.Tensor]:
-        logits = self._model(batch.ids.to(self.device))
-        loss = cross_entropy(logits, batch.targets.to(self.device), ignore_index=IGNORED)
+        logits = self._model(batch.ids.to(self._model.head.weight.device))
+        loss = cross_entropy(logits, batch.targets.to(logits.device), ignore_index=IGNORED)
         return {"loss": loss, "logits": logits}

@@ -7,6 +7,7 @@ ordinary code meets those faults first.
 
 from reprogate import Cell, scenario
 from reprogate_repros.standalone import script
+from reprogate_repros.targets import READY
 
 
 @scenario(
@@ -15,6 +16,7 @@ from reprogate_repros.standalone import script
     needs=["device"],
     data="generated",
     standalone={None: script("device_ordinal")},
+    environments=READY,
 )
 def device_ordinal(cell: Cell) -> str:
     """A GPU index that does not exist, with no fallback."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from reprogate import Cell, Fail, Stopped, scenario
 from reprogate_repros.standalone import script
-from reprogate_repros.targets import EVAL_BUFFERS
+from reprogate_repros.targets import EVAL_BUFFERS, READY, trained_model
 
 if TYPE_CHECKING:
     from reprogate_repros.reference.pipeline import Trained
@@ -25,12 +25,13 @@ if TYPE_CHECKING:
     variants=["loss-buffer", "rows-1", "rows-32", "rows-33"],
     needs={"loss-buffer": [EVAL_BUFFERS]},
     standalone={"loss-buffer": script("scalar_loss"), "ort": script("scalar_loss_ort")},
+    environments=READY,
 )
 def eval_output_shape(cell: Cell) -> str:
     """A (1,) buffer for the scalar loss; eval sets of one row, one batch, and one batch plus 1."""
     trial = cell.trial()
     if cell.variant == "loss-buffer":
-        return _misallocate(cell, cell.train(trial.train, trial.eval).model)
+        return _misallocate(cell, trained_model(cell, trial, "output-shape"))
     size = int(str(cell.variant).removeprefix("rows-"))
     rows = list(itertools.islice(itertools.cycle(trial.eval), size))
     return cell.judge(dataclasses.replace(trial, eval=rows))

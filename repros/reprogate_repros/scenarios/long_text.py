@@ -8,6 +8,7 @@ import itertools
 
 from reprogate import Cell, Row, scenario
 from reprogate_repros.standalone import script
+from reprogate_repros.targets import READY
 
 _WORDS = 5000
 
@@ -17,7 +18,12 @@ def _lengthen(row: Row) -> Row:
     return Row(" ".join(itertools.islice(words, _WORDS)), row.label)
 
 
-@scenario("long-text", faults=["sequence-too-long"], standalone={None: script("long_text")})
+@scenario(
+    "long-text",
+    faults=["sequence-too-long"],
+    standalone={None: script("long_text")},
+    environments=READY,
+)
 def long_text(cell: Cell) -> str:
     """Training rows of 5,000 words."""
     return cell.judge(cell.trial().poisoned(_lengthen, rows=3))

@@ -19,6 +19,13 @@ from reprogate_repros.standalone import script
     needs=["device"],
     data="generated",
     standalone={"no-gpu": script("no_gpu")},
+    environments={
+        # ORT's GPU build needs CUDA 11 libraries, and nothing here installs them.
+        "ready-ort-training-gpu": (
+            *("python==3.11", "torch==2.13.0", "onnxruntime-training==1.19.2", "onnx==1.17.0"),
+            *("pandas", "tokenizers"),
+        )
+    },
 )
 def missing_cuda_libs(cell: Cell) -> str:
     """CUDA asked for with no GPU visible and, on a CUDA build of torch, with cuDNN hidden."""

@@ -7,6 +7,7 @@ A target should drop such rows, or refuse them by number.
 
 from reprogate import Cell, Row, scenario
 from reprogate_repros.standalone import script
+from reprogate_repros.targets import READY
 
 
 @scenario(
@@ -14,6 +15,7 @@ from reprogate_repros.standalone import script
     faults=["label-out-of-range", "missing-label-as-class"],
     variants=[None, "nan"],
     standalone={None: script("missing_label_key"), "nan": script("missing_label_key")},
+    environments=READY,
 )
 def missing_label_key(cell: Cell) -> str:
     """Training rows whose label is blank, or NaN."""

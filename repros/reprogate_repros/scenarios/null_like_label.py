@@ -10,12 +10,14 @@ from collections.abc import Sequence
 
 from reprogate import Cell, Row, Trial, scenario
 from reprogate_repros.standalone import script
+from reprogate_repros.targets import READY
 
 
 @scenario(
     "null-like-label",
     faults=["label-read-as-missing", "label-out-of-range"],
     standalone={None: script("null_like_label")},
+    environments=READY,
 )
 def null_like_label(cell: Cell) -> str:
     """A real class named None."""

@@ -7,9 +7,15 @@ refuse them by number.
 
 from reprogate import Cell, Row, scenario
 from reprogate_repros.standalone import script
+from reprogate_repros.targets import READY
 
 
-@scenario("unseen-label", faults=["label-out-of-range"], standalone={None: script("unseen_label")})
+@scenario(
+    "unseen-label",
+    faults=["label-out-of-range"],
+    standalone={None: script("unseen_label")},
+    environments=READY,
+)
 def unseen_label(cell: Cell) -> str:
     """Evaluation rows with a label that training never saw."""
     return cell.judge(cell.trial().poisoned(lambda row: Row(row.text, "unseen"), file="eval"))

@@ -1,0 +1,18 @@
+# An environment for `image = "reprogate-cpu"`. It holds the reference stack, and no reprogate.
+#   docker build -f docker/cpu.Dockerfile -t reprogate-cpu docker
+ARG BASE=python:3.11-slim-bookworm
+FROM ${BASE} AS build
+
+# Where torch comes from. To build with no network, fill wheels/ and pass PIP_NO_INDEX=1.
+ARG PIP_EXTRA_INDEX_URL
+ARG PIP_NO_INDEX=0
+COPY wheels /wheels
+COPY cpu.requirements.txt /requirements.txt
+RUN python3 -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir --find-links /wheels -r /requirements.txt
+
+FROM ${BASE}
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH
+RUN useradd --create-home --uid 10001 trainer
+USER trainer

@@ -1,0 +1,1 @@
+"""``bisect``: the release of a package at which a scenario or a command changes."""

@@ -1,0 +1,160 @@
+"""From the flags of ``bisect`` to a finished search."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import platform
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import Version
+
+from reprogate import __version__
+from reprogate.api.checks import Survey
+from reprogate.bisecting.bisection import Bisection, Boundary, Tried
+from reprogate.bisecting.journal import Journal, Probe
+from reprogate.bisecting.layers import layer
+from reprogate.bisecting.releases import parse_version, releases_between
+from reprogate.bisecting.subjects import Cells, Command, Subject
+from reprogate.config import Project, load_project
+from reprogate.doctor.surveying import survey_python
+from reprogate.environments.cache import Venvs
+from reprogate.environments.indexes import find_indexes
+from reprogate.environments.installer import Unreachable
+from reprogate.environments.recipe import Recipe
+from reprogate.environments.unavailable import Unavailable
+from reprogate.errors import UsageError
+from reprogate.name_checks import find_scenario, select
+from reprogate.plugins import Catalogue, load_catalogue
+from reprogate.redaction import hide_secrets
+from reprogate.request import Request
+from reprogate.selection import Axes
+from reprogate.tasks import describe_env, find_env
+
+_log = logging.getLogger("reprogate")
+
+
+@dataclass(frozen=True)
+class Question:
+    package: str
+    good: str
+    bad: str
+    scenario: str | None
+    command: Sequence[str]
+    targets: Sequence[str]
+    env: str | None
+    match: str | None
+    timeout: float | None
+    config: Path | None
+
+
+def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
+    package, good, bad, match = _check(question)
+    project = load_project(question.config)
+    catalogue = load_catalogue(project.config.plugins, project.root)
+    subject, env = _subject(question, project, catalogue)
+    with contextlib.closing(Venvs()) as venvs, _as_bad_usage():
+        indexes = find_indexes(project.root)
+        held = _held(env, project, catalogue, venvs)
+        releases = releases_between(package, good, bad, held.packages["python"], indexes)
+        journal = Journal([__version__, question, held, indexes, _files(question, project)])
+        if journal.probes:
+            _log.info("resuming, with %d probes already done", len(journal.probes))
+
+        def probe(version: str, only: Sequence[str]) -> Probe:
+            if version in journal.probes:
+                return journal.probes[version]
+            try:
+                with layer(package, version, held, project.root, indexes) as made:
+                    seen = subject.observe(made.python, version, only)
+                done = Probe(seen=seen, packages=made.packages, conflicts=made.conflicts)
+            except Unreachable:
+                raise
+            except Unavailable as error:
+                done = Probe(not_installed=hide_secrets(str(error), os.environ))
+            journal.add(version, done)
+            return done
+
+        try:
+            found = Bisection(package, list(map(str, releases)), probe, match, tell).search()
+        except UsageError:
+            journal.discard()  # the user will now mend something, which makes its probes stale
+            raise
+        journal.discard()
+        return found
+
+
+def _check(question: Question) -> tuple[str, Version, Version, re.Pattern[str] | None]:
+    if bool(question.scenario) == bool(question.command):
+        raise UsageError("give either --scenario ID, or a command after --.")
+    if question.targets and question.command:
+        raise UsageError("--target is for a --scenario. Leave it out with a command.")
+    good, bad = parse_version(question.good), parse_version(question.bad)
+    if good is None or bad is None:
+        wrong = question.good if good is None else question.bad
+        raise UsageError(f"{wrong!r} is not a version. Give one exact release, such as 2.3.3.")
+    if good == bad:
+        raise UsageError("--good and --bad are the same release. Give two.")
+    try:
+        package = canonicalize_name(question.package, validate=True)
+        return package, good, bad, re.compile(question.match) if question.match else None
+    except InvalidName:
+        raise UsageError(
+            f"{question.package!r} is not a package's name. Give no version."
+        ) from None
+    except re.error as error:
+        raise UsageError(f"--match is not a regular expression: {error}.") from None
+
+
+def _subject(
+    question: Question, project: Project, catalogue: Catalogue
+) -> tuple[Subject, str | None]:
+    """Give what to run, and the environment whose packages are held."""
+    timeout = Request(timeout=question.timeout).timeout or project.config.timeout
+    flags = Axes(targets=list(question.targets), envs=[question.env] if question.env else [])
+    envs = select(project, catalogue, flags).envs
+    if len(envs) > 1:
+        raise UsageError(f"--env {question.env} is several environments. Give one, as {envs[0]}.")
+    if question.scenario is None:
+        return Command(question.command, timeout, catalogue), next(iter(envs), None)
+    scenario = find_scenario(question.scenario, project, catalogue)
+    cells = Cells(question.scenario, question.targets, timeout, project, catalogue)
+    return cells, next(iter([*envs, *scenario.environments]), None)
+
+
+def _held(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
+    if name is None:
+        return Survey(Path(sys.executable), [], {"python": platform.python_version()})
+    env = describe_env(project, find_env(project, catalogue, name))
+    if "image" in env:
+        raise UsageError(f"nothing can be installed in the image of {name}. Give another --env.")
+    if "recipe" in env:
+        return survey_python(venvs.python(Recipe(project.root, **env["recipe"])), None)
+    return survey_python(Path(env.get("python") or sys.executable), None)
+
+
+def _files(question: Question, project: Project) -> list[str]:
+    """Describe what the user may well edit between an interruption and the next try."""
+    named = [*question.command, *project.config.plugins]
+    named += [word for target in project.config.targets.values() for word in target.words]
+    paths = [folder / name for name in named for folder in (Path.cwd(), project.root)]
+    stamps = [
+        (str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in filter(os.path.isfile, paths)
+    ]
+    return [os.getcwd(), project.config.model_dump_json(), ascii(stamps)]
+
+
+@contextlib.contextmanager
+def _as_bad_usage() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        again = " The same command resumes the search." if isinstance(error, Unreachable) else ""
+        reason = hide_secrets(str(error), os.environ)
+        raise UsageError(f"cannot build an environment: {reason}{again}") from None

@@ -1,0 +1,54 @@
+"""``reprogate bisect``."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from reprogate.cli import options
+from reprogate.cli.options import option
+
+
+def command(
+    package: Annotated[str, typer.Argument(metavar="PACKAGE", show_default=False)],
+    good: Annotated[str, option("--good", "VERSION", "A release on which it passes.")],
+    bad: Annotated[str, option("--bad", "VERSION", "One on which it fails: older or newer.")],
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)
+    ] = None,
+    scenario: Annotated[str | None, option("--scenario", "ID", "Run this, or ID[VARIANT].")] = None,
+    target: Annotated[list[str] | None, option("--target", "NAME", "Run it on this.")] = None,
+    env: Annotated[str | None, option("--env", "NAME", "Hold this one's packages fixed.")] = None,
+    match: Annotated[
+        str | None, option("--match", "REGEX", "Only an error that matches is the failure.")
+    ] = None,
+    timeout: Annotated[float | None, option("--timeout", "S", "Seconds for one run.")] = None,
+    json: options.Json = None,
+    markdown: options.Markdown = None,
+    config: options.Config = None,
+) -> None:
+    """Find the release of a package at which a scenario or a command changes."""
+    from reprogate.bisecting import summary
+    from reprogate.bisecting.question import Question, bisect
+    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.reports.console import open_console, say
+    from reprogate.reports.text import one_line
+
+    check_outputs([("--json", json), ("--markdown", markdown)], [config])
+    question = Question(
+        package, good, bad, scenario, words or (), target or (), env, match, timeout, config
+    )
+    progress = open_console(stderr=True)
+    found = bisect(
+        question,
+        lambda t: say(
+            progress, f"{t.result:<9}{package} {t.version}  {one_line(t.detail)}".strip()
+        ),
+    )
+    if json:
+        write_output(json, found.model_dump_json(indent=2) + "\n", "the JSON report")
+    if markdown:
+        write_output(markdown, summary.render(found), "the Markdown report")
+    if markdown != STDOUT:
+        say(open_console(stderr=json == STDOUT), "\n" + summary.render(found).rstrip())

@@ -1,0 +1,33 @@
+"""Reading the user's ``--tokenizer``."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from reprogate.documents import read_bytes
+from reprogate.errors import UsageError
+
+_ADVICE = "Give a BERT-style tokenizer.json or vocab.txt."
+
+
+def read_tokenizer(path: Path | None) -> str | None:
+    """Give a ``tokenizer.json`` as it is, or a ``vocab.txt`` with one token on each line."""
+    if path is None:
+        return None
+    if path.is_dir():
+        path /= "tokenizer.json" if (path / "tokenizer.json").exists() else "vocab.txt"
+    raw = read_bytes(path, "tokenizer")
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+        if not text.lstrip().startswith("{"):
+            text = text.replace("\r\n", "\n")
+            if "[UNK]" in text.split("\n"):
+                return text
+            raise UsageError(f"tokenizer {path} has no line [UNK]. {_ADVICE}")
+        model = json.loads(text)["model"]
+        if "max_input_chars_per_word" in model and model["unk_token"] in model["vocab"]:
+            return text.lstrip()
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UsageError(f"tokenizer {path} is damaged, or no tokenizer. {_ADVICE}") from None
+    raise UsageError(f"tokenizer {path} is not WordPiece, which the libraries share. {_ADVICE}")

@@ -1,0 +1,65 @@
+"""``doctor --image``: the same checks, run by the image's own Python, with nothing installed."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from reprogate.api.checks import Finding
+from reprogate.devices import gpus_up_to, visible_gpus
+from reprogate.doctor.checklist import DoctorReport, make_report
+from reprogate.environments.container import Container
+from reprogate.environments.unavailable import Unavailable
+from reprogate.errors import UsageError
+from reprogate.executors.local import WORKER_ENVIRON
+from reprogate.executors.server_link import last_words
+from reprogate.plugins import Catalogue
+
+# All pure Python. tomllib is for images whose Python is older than 3.11.
+_LIBRARIES = ("elftools", "packaging", "pefile", "ordlookup", "pynvml", "tomllib")
+
+
+def examine_image(
+    image: str,
+    python: str | None,
+    catalogue: Catalogue,
+    gpu: int | None,
+    probe_timeout: float | None = None,
+) -> DoctorReport:
+    specs = filter(None, map(importlib.util.find_spec, _LIBRARIES))
+    launch = {
+        "main": "reprogate.doctor.inside_image",
+        "env": {"image": image, "python": python or "python3", "memory": "8g"},
+        "sources": {**catalogue.sources, **{spec.name: spec.origin for spec in specs}},
+        "root": os.sep,
+        "path": [],
+        "checks": [catalogue.reference("checks", name) for name in catalogue.checks],
+        "faults": sorted({catalogue.homes["faults", name] for name in catalogue.faults}),
+        "gpu": gpu,
+        "probe_timeout": probe_timeout,
+    }
+    found: list[tuple[str, list[Finding | str]]] = []
+    gpus = gpus_up_to(f"cuda:{len(visible_gpus()) - 1}") if visible_gpus() else []
+    try:
+        try:
+            container = Container(launch, WORKER_ENVIRON, gpus)
+        except Unavailable as error:
+            container = Container(launch, WORKER_ENVIRON)  # this fails too, unless GPUs were why
+            fix = "Install the NVIDIA Container Toolkit, and restart the engine."
+            found = [("engine", [Finding("cuda-driver", str(error), fix, None, "warning", True)])]
+    except Unavailable as error:
+        raise UsageError(str(error)) from None
+    with container.stdout, container.stderr, ThreadPoolExecutor(1) as reader:
+        try:
+            log, answer = reader.submit(container.stderr.read), container.stdout.read()
+        finally:
+            container.kill()
+    try:
+        for name, items in json.loads(answer.splitlines()[-1]):
+            found.append((name, [i if isinstance(i, str) else Finding(**i) for i in items]))
+    except (ValueError, IndexError):
+        said = last_words(log.result().decode(errors="replace"), "--python")
+        raise UsageError(f"the checks cannot run in {image}: {said}") from None
+    return make_report(found, requires_cuda=gpu is not None)

@@ -1,0 +1,169 @@
+"""The cache of built venvs, shared by every run on the machine.
+
+A venv cannot be moved, so it is built in place, and counts only once its marker is written. Each
+has two locks, which end with their process: one for its builder, and one that its users share.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import logging
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from reprogate.environments.indexes import Indexes, find_indexes
+from reprogate.environments.installer import Installer
+from reprogate.environments.recipe import Recipe
+from reprogate.environments.site_packages import borrow_bytecode
+from reprogate.environments.unavailable import Unavailable
+from reprogate.redaction import hide_secrets
+
+_MARKER = "reprogate.json"
+_log = logging.getLogger("reprogate")
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("reprogate").absolute() / "envs"
+
+
+class Venvs:
+    """Builds venvs or finds them built, and keeps them from being pruned until it is closed."""
+
+    def __init__(self) -> None:
+        self._held = contextlib.ExitStack()
+        self._cancelled = threading.Event()
+        self._building = threading.Lock()  # in turn, so that each can borrow from the last
+
+    def python(self, recipe: Recipe) -> Path:
+        """Give the interpreter of a recipe's venv.
+
+        :raises Unavailable: with the resolver's reason.
+        """
+
+        def build(installer: Installer) -> None:
+            _log.info("building an environment: %s", hide_secrets(recipe.describe(), os.environ))
+            installer.create(recipe.interpreter)
+            file = ["--requirements", recipe.requirements] if recipe.requirements else []
+            # uv would reuse its wheel of a local project whose sources have changed since.
+            local = any(path.suffix == ".py" for path in recipe.local_files())
+            if file or recipe.packages:
+                installer.install(*file, *["--refresh"] * local, "--", *recipe.packages)
+            borrow_bytecode(installer.venv, (entry.path for entry in entries() if entry.about))
+            installer.compile_bytecode()
+
+        indexes = find_indexes(recipe.root)
+        return self.ensure(recipe.digest(indexes), recipe.describe(), recipe.root, indexes, build)
+
+    def ensure(
+        self, key: str, about: str, root: Path, indexes: Indexes, build: Callable[[Installer], None]
+    ) -> Path:
+        """Give the interpreter of the venv ``key``, calling ``build`` if nobody has finished it."""
+        venv, about = cache_folder() / key, hide_secrets(about, os.environ)
+        try:
+            self._wait_for(self._held.enter_context(_lock_file(key, "use")), fcntl.LOCK_SH)
+            if not _is_ready(venv):
+                with self._building, _lock_file(key, "build") as lock:
+                    self._wait_for(lock, fcntl.LOCK_EX)
+                    if not _is_ready(venv):
+                        _build(Installer(venv, root, indexes, lock, self._cancelled), about, build)
+            os.utime(venv / _MARKER)
+        except OSError as error:
+            raise Unavailable(
+                f"{error.filename or venv}: {error.strerror}. The cache must be writable and have "
+                "room: XDG_CACHE_HOME moves it, and `reprogate cache prune` empties it."
+            ) from None
+        return venv / "bin" / "python"
+
+    def close(self) -> None:
+        self._cancelled.set()
+        with self._building:
+            self._held.close()
+
+    def _wait_for(self, lock: int, kind: int) -> None:
+        while not _take(lock, kind):
+            if self._cancelled.wait(0.05):
+                break
+        if self._cancelled.is_set():
+            raise Unavailable("the run has ended")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A venv in the cache. ``about`` is ``None`` until it is whole."""
+
+    path: Path
+    about: str | None
+    last_used: float
+
+    def size(self) -> int:
+        """Count its bytes, including those that it shares with others through hard links."""
+        total = 0
+        for folder, _, files in os.walk(self.path):
+            with contextlib.suppress(OSError):
+                total += sum(os.lstat(os.path.join(folder, name)).st_size for name in files)
+        return total
+
+    def remove(self) -> bool:
+        """Remove it, unless a run is using or building it."""
+        with _lock_file(self.path.name, "use") as use, _lock_file(self.path.name, "build") as build:
+            if not (_take(use, fcntl.LOCK_EX) and _take(build, fcntl.LOCK_EX)):
+                return False
+            _clear(self.path)
+            return True
+
+
+def entries() -> list[Entry]:
+    """List the cache, the last used first."""
+    found = []
+    for venv in cache_folder().glob("[0-9a-f]" * 16):
+        try:
+            about = json.loads((venv / _MARKER).read_bytes())["about"]
+            found.append(Entry(venv, about, (venv / _MARKER).stat().st_mtime))
+        except (OSError, ValueError, LookupError):
+            found.append(Entry(venv, None, 0))
+    return sorted(found, key=lambda entry: -entry.last_used)
+
+
+def _is_ready(venv: Path) -> bool:
+    # Its python is a link, which breaks when the Python that it was made from is removed.
+    return (venv / _MARKER).exists() and (venv / "bin" / "python").exists()
+
+
+def _build(installer: Installer, about: str, build: Callable[[Installer], None]) -> None:
+    _clear(installer.venv)
+    try:
+        build(installer)
+        (installer.venv / _MARKER).write_text(json.dumps({"about": about or "no packages"}))
+    except BaseException:
+        _clear(installer.venv)
+        raise
+
+
+def _clear(venv: Path) -> None:
+    (venv / _MARKER).unlink(missing_ok=True)  # first, in case this is cut short
+    shutil.rmtree(venv, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _lock_file(key: str, purpose: str) -> Iterator[int]:
+    """Open a lock. Its file stays: removing one lets two processes each lock a file of its name."""
+    folder = cache_folder() / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / f"{key}.{purpose}").open("a+") as file:
+        yield file.fileno()
+
+
+def _take(lock: int, kind: int) -> bool:
+    try:
+        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,105 @@
+"""Running uv for one venv."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogate.environments.indexes import Indexes
+from reprogate.environments.unavailable import Unavailable
+
+_LONGEST_REASON = 1500
+_OFFLINE = re.compile(r"error sending request|Request failed after|[Nn]etwork (connectivity|was)")
+_OTHER_ENVIRONMENTS = ("VIRTUAL_ENV", "PYTHONHOME", "UV_SYSTEM_PYTHON", "UV_COMPILE_BYTECODE")
+
+
+class Unreachable(Unavailable):
+    """The index did not answer, which says nothing about the packages."""
+
+
+@dataclass(frozen=True)
+class Installer:
+    """Its programs inherit ``lock``, so nobody rebuilds ``venv`` while an orphan still writes."""
+
+    venv: Path
+    root: Path
+    indexes: Indexes
+    lock: int
+    cancelled: threading.Event
+
+    @property
+    def python(self) -> Path:
+        return self.venv / "bin" / "python"
+
+    def create(self, interpreter: str) -> None:
+        self._uv("venv", "--no-project", "--python", interpreter, str(self.venv))
+
+    def install(self, *arguments: str) -> None:
+        offline = ["--no-index"] if self.indexes.no_index else []
+        self._uv("pip", "install", "--python", str(self.python), *offline, *arguments)
+
+    def compile_bytecode(self) -> None:
+        """Compile what is not compiled yet. Packages ship files that do not, and that is fine."""
+        self._run(
+            [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.venv / "lib")]
+        )
+
+    def _uv(self, *arguments: str) -> None:
+        from uv import find_uv_bin
+
+        environ = {**os.environ, **self.indexes.for_uv, "NO_COLOR": "1", "UV_NO_WRAP": "1"}
+        for name in _OTHER_ENVIRONMENTS:
+            environ.pop(name, None)
+        with tempfile.NamedTemporaryFile(prefix="reprogate-", suffix=".pem") as bundle:
+            if self.indexes.certificates:
+                bundle.write(b"\n".join(Path(f).read_bytes() for f in self.indexes.certificates))
+                bundle.flush()
+                environ["SSL_CERT_FILE"] = bundle.name
+            code, output = self._run([find_uv_bin(), "--quiet", *arguments], environ)
+        if code:
+            reason = _reason(output) or f"uv ended with code {code}"
+            if _OFFLINE.search(output):
+                raise Unreachable(f"{reason}. Check the network, and pip's or uv's index settings.")
+            raise Unavailable(reason)
+
+    def _run(
+        self, command: Sequence[str], environ: Mapping[str, str] | None = None
+    ) -> tuple[int, str]:
+        with tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(
+                command,
+                cwd=self.root,
+                env=environ,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[self.lock],
+                start_new_session=True,
+            )
+            try:
+                while process.poll() is None:
+                    if self.cancelled.wait(0.02):
+                        raise Unavailable("the run has ended")
+            finally:
+                if process.returncode is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+            log.seek(0)
+            return process.returncode, log.read().decode(errors="replace")
+
+
+def _reason(output: str) -> str:
+    """Put uv's chain of causes on one line."""
+    text = re.sub(r"\n\s*(?:cause|Caused by): ", ": ", output.partition("error: ")[2] or output)
+    text = " ".join(text.split())
+    half = _LONGEST_REASON // 2
+    return text if len(text) <= _LONGEST_REASON else f"{text[:half]} ... {text[-half:]}"

@@ -1,0 +1,97 @@
+"""What an environment is built from, and the digest under which it is cached."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from reprogate.environments.indexes import Indexes
+from reprogate.environments.unavailable import Unavailable
+
+_NESTED = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(\S.*)")
+_LOCAL = re.compile(r"(?:(?:-e|--editable)[ =]*|[\w.\[\], -]+@ *)?(?:file://)?([^\[;#]+)")
+_ARCHIVES = (".whl", ".tar.gz", ".zip")
+# A project's folder also holds reports and baselines, which change with every run.
+_SOURCE = re.compile(r".*\.(?:py[ix]?|toml|cfg|in|c|cc|cpp|cu|h|hpp|rs)|requirements.*\.txt")
+_NOT_SOURCE = re.compile(r"\..*|build|dist|node_modules|__pycache__|.*\.egg-info")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """``requirements`` and any local package are relative to ``root``."""
+
+    root: Path
+    packages: Sequence[str] = ()
+    requirements: str | None = None
+    python: str | None = None
+
+    @property
+    def interpreter(self) -> str:
+        """What uv is asked for: this very Python where it fits, so that none is downloaded."""
+        fits = f"{platform.python_version()}.".startswith(f"{self.python}.")
+        return os.path.realpath(sys.executable) if fits or not self.python else self.python
+
+    def describe(self) -> str:
+        file = [f"-r {self.requirements}"] if self.requirements else []
+        return " ".join(
+            [*([f"python=={self.python}"] if self.python else []), *file, *self.packages]
+        )
+
+    def local_files(self) -> list[Path]:
+        """List the files on this machine whose content decides what is installed."""
+        lines = [*self.packages, *([f"-r {self.requirements}"] if self.requirements else [])]
+        return list(self._files(lines, self.root, set()))
+
+    def digest(self, indexes: Indexes) -> str:
+        # The same pin is another wheel on another index: torch has one for each CUDA version.
+        sources = [indexes.default, indexes.extra, indexes.find_links, indexes.no_index]
+        steering = ("UV_TORCH_BACKEND", "UV_EXCLUDE_NEWER", "UV_RESOLUTION", "UV_PRERELEASE")
+        facts = [sorted(self.packages), self.interpreter, platform.machine(), sources]
+        digest = hashlib.sha256(json.dumps([facts, list(map(os.environ.get, steering))]).encode())
+        try:
+            for path in self.local_files():
+                with path.open("rb") as file:
+                    digest.update(
+                        os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest()
+                    )
+        except OSError as error:
+            raise Unavailable(f"cannot read {error.filename}: {error.strerror}") from None
+        return digest.hexdigest()[:16]
+
+    def _files(self, lines: Sequence[str], folder: Path, seen: set[Path]) -> Iterator[Path]:
+        for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in lines):
+            nested, local = _NESTED.fullmatch(line), _LOCAL.match(line)
+            if nested and "://" not in nested[1]:
+                file = (folder / nested[1]).resolve()
+                if file not in seen:
+                    seen.add(file)
+                    yield file
+                    yield from self._files(_lines(file), file.parent, seen)
+            elif local and re.search(r"^\.|/|\.(whl|gz|zip)$", named := unquote(local[1].strip())):
+                yield from _sources(self.root / named)
+
+
+def _lines(file: Path) -> list[str]:
+    content = file.read_bytes()
+    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # what PowerShell's `>` writes
+    return content.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
+
+
+def _sources(path: Path) -> Iterator[Path]:
+    if path.name.endswith(_ARCHIVES) and os.path.isfile(path):
+        yield path
+    for folder, below, files in os.walk(path):
+        below[:] = sorted(
+            name
+            for name in below
+            if not _NOT_SOURCE.fullmatch(name) and not Path(folder, name, "pyvenv.cfg").exists()
+        )
+        yield from (Path(folder, name) for name in sorted(filter(_SOURCE.fullmatch, files)))

@@ -1,0 +1,178 @@
+"""The controller's end of one ``worker.server``, and the local process that holds it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from reprogate.environments.unavailable import Unavailable
+from reprogate.worker.output import Tail
+
+_BOOT = Path(__file__).parent.with_name("worker") / "boot.py"
+_PATIENCE_SECONDS = 20
+
+
+class Process(Protocol):
+    """A running ``boot.py``: a local process, or a container."""
+
+    @property
+    def stdout(self) -> IO[bytes]: ...
+
+    @property
+    def stderr(self) -> IO[bytes]: ...
+
+    def send(self, content: bytes) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+    def wait(self, seconds: float) -> None: ...
+
+    def cause_of_death(self) -> str | None: ...
+
+
+class LocalProcess:
+    def __init__(self, python: str, launch: dict[str, Any], environ: Mapping[str, str]) -> None:
+        try:
+            self._child = subprocess.Popen(
+                [python, str(_BOOT), json.dumps(launch)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environ,
+                start_new_session=True,  # Ctrl-C reaches only the controller
+            )
+        except OSError as error:
+            raise Unavailable(
+                f"cannot start the interpreter {python}: {error.strerror}. Check `interpreter`."
+            ) from None
+        assert self._child.stdin and self._child.stdout and self._child.stderr
+        self._stdin: IO[bytes] = self._child.stdin
+        self.stdout: IO[bytes] = self._child.stdout
+        self.stderr: IO[bytes] = self._child.stderr
+
+    def send(self, content: bytes) -> None:
+        self._stdin.write(content)
+        self._stdin.flush()
+
+    def stop(self) -> None:
+        """Close its input, so that it kills its cells and exits."""
+        with contextlib.suppress(OSError):
+            self._stdin.close()
+
+    def kill(self) -> None:
+        if self._child.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+
+    def wait(self, seconds: float) -> None:
+        try:
+            self._child.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            self._child.wait()
+
+    def cause_of_death(self) -> None:
+        return None
+
+
+def last_words(log: str, setting: str) -> str:
+    """Say why ``boot.py`` ended at once. ``setting`` is the one that names an image's Python."""
+    said = log.strip().rpartition("\n")[2] or "it is not Python 3.9 or later"
+    if said.startswith("[FATAL tini"):  # the container's init could not start it
+        return f"{said.partition('] ')[2]}. Name the image's Python with {setting}."
+    return said
+
+
+class ServerLink:
+    """Sends tasks to a server and hands back its answers, to any number of threads."""
+
+    def __init__(self, process: Process, launch: dict[str, Any]) -> None:
+        self.versions: dict[str, str] = {}
+        self.died = False
+        self._process = process
+        self._preloads = bool(launch["preload"])
+        self._timeout = launch["import_timeout"]
+        self._started: Future[str | None] = Future()
+        self._waiting: dict[int, Future[dict[str, Any]]] = {}
+        self._numbers = itertools.count()
+        self._sending = threading.Lock()
+        self._log = Tail(4096)
+        self._log_reader = threading.Thread(target=self._read_log, daemon=True)
+        self._log_reader.start()
+        threading.Thread(target=self._read_answers, daemon=True).start()
+
+    def problem(self) -> str | None:
+        """Wait for it to start, and give the reason if it cannot serve."""
+        try:
+            return self._started.result(self._timeout + _PATIENCE_SECONDS)
+        except TimeoutError:
+            self._process.kill()
+            return "it did not start in time"
+
+    def run(self, task: dict[str, Any]) -> dict[str, Any]:
+        if self.problem():
+            message = f"the interpreter cannot run reprogate's worker: {self.problem()}"
+            return {"outcome": "error", "message": message, "log": self._log.text()}
+        answer: Future[dict[str, Any]] = Future()
+        number = next(self._numbers)
+        self._waiting[number] = answer
+        with self._sending, contextlib.suppress(OSError, ValueError):
+            self._process.send(json.dumps({"number": number, "task": task}).encode() + b"\n")
+        if self.died:
+            self._abandon()
+        return answer.result()
+
+    def stop(self) -> None:
+        if not self._started.done():  # while importing, it is deaf
+            self._process.kill()
+        self._process.stop()
+
+    def wait(self) -> None:
+        self._process.wait(_PATIENCE_SECONDS)
+
+    def _read_log(self) -> None:
+        with self._process.stderr as stream:
+            while chunk := os.read(stream.fileno(), 1 << 16):
+                self._log.add(chunk)
+
+    def _read_answers(self) -> None:
+        with self._process.stdout as stream:
+            for line in iter(lambda: stream.readline(1 << 26), b""):
+                # A wrapper script or sitecustomize may print before the worker takes over.
+                with contextlib.suppress(ValueError, KeyError, TypeError):
+                    self._receive(json.loads(line))
+        if self._started.done():
+            self.died = self._started.result() is None
+            self._abandon()
+            return
+        self._log_reader.join(1)
+        said = last_words(self._log.text(), "`interpreter`")
+        known = "its imports crashed or hung" if self._preloads else said
+        self._started.set_result(self._process.cause_of_death() or known)
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        if "number" in message:
+            self._waiting.pop(message["number"]).set_result(message["answer"])
+        elif "unsafe" in message:
+            self._started.set_result(message["unsafe"])
+        else:
+            self.versions = message["versions"]
+            self._started.set_result(None)
+
+    def _abandon(self) -> None:
+        with contextlib.suppress(KeyError):
+            while True:
+                _, answer = self._waiting.popitem()
+                message = self._process.cause_of_death() or "its worker process was killed"
+                answer.set_result({"outcome": "error", "message": message})

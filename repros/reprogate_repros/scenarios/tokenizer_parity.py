@@ -1,0 +1,132 @@
+"""Training and serving must tokenize alike.
+
+From https://github.com/dotnet/TorchSharp/issues/405, which weighs torchtext, BlingFire and ORT's
+tokenizers. With one vocabulary they agree on plain text, and not on the rest. Each library is
+compared with the first that is installed, Hugging Face's if that is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from reprogate import Cell, Fail, Skip, scenario
+from reprogate_repros import wordpiece
+
+_TEXTS = {
+    "plain": ["The parcel arrived late.", "Refund my 2 tickets, please!", "it's  not\tworking"],
+    "accents": ["Un café crème", "naïve Zoë", "Dziękuję, Łódź", "re\u0301sume\u0301", "Việt Nam"],
+    "nul": ["before\0after", "\0first", "last \0"],
+    "hangul": ["한국어 문장", "배송이 늦어요"],
+    "invisible": ["zero\u200bwidth", "soft\u00adhyphen", "\ufeffmarked", "no\u00a0break"],
+    "long-word": ["a" * 101, "tokenization" * 40],
+}
+_OWN = "own-rows"
+_MOST_SHRUNK = 200
+_MOST_SHOWN = 3
+_LONGEST = 60
+_Spell = Callable[[str], list[str]]
+
+
+@scenario(
+    "tokenizer-parity",
+    faults=["tokenizer-mismatch"],
+    variants=[*_TEXTS, _OWN],
+    target=False,
+    data_variant=_OWN,
+    tokenizer=True,
+    environments={
+        "ready-tokenizers": [
+            *("tokenizers==1.0.0", "blingfire==0.1.8", "onnxruntime-extensions==0.15.2"),
+            *("onnxruntime==1.26.0", "onnx==1.18.0"),
+        ]
+    },
+)
+def tokenizer_parity(cell: Cell) -> str:
+    """The installed tokenizer libraries give the same ids for the same text."""
+    names = wordpiece.installed()
+    if len(names) < 2:
+        raise Skip(
+            "needs two of tokenizers, onnxruntime-extensions, blingfire and torchtext. "
+            "`reprogate repro` builds an environment."
+        )
+    cell.suspect("fails-on-clean-data")
+    with cell.under_test():
+        vocabulary = wordpiece.load_vocabulary(cell.tokenizer)
+        opened = {name: wordpiece.open_library(name, vocabulary, cell.scratch) for name in names}
+    cell.suspect("tokenizer-mismatch")
+    encoders = {name: _spelling(each, vocabulary.tokens) for name, each in opened.items() if each}
+    unable = "".join(f"; {name} lacks this vocabulary" for name in names if name not in encoders)
+    if len(encoders) < 2:
+        raise Skip(f"only one library is left to compare{unable}")
+    texts = _texts(cell)
+    (first, expected), *others = encoders.items()
+    found = {name: _compare(texts, expected, encode) for name, encode in others}
+    differing = {name: said for name, said in found.items() if said}
+    if differing:
+        verb = "tokenizes" if len(differing) == 1 else "tokenize"
+        raise Fail(
+            f"{' and '.join(differing)} {verb} differently from {first}",
+            "; ".join(f"{name} {said}" for name, said in differing.items()) + unable,
+        )
+    return f"{', '.join(encoders)} agree on {len(texts):,} texts{unable}"
+
+
+def _texts(cell: Cell) -> list[str]:
+    if cell.variant != _OWN:
+        return _TEXTS[str(cell.variant)]
+    trial = cell.trial()
+    rows = (*trial.train, *trial.eval, *trial.train_poison)
+    return list(dict.fromkeys(row.text for row in rows if row.text))
+
+
+def _spelling(encode: wordpiece.Encode, tokens: Sequence[str]) -> _Spell:
+    """A text that one library refuses is a disagreement like any other."""
+
+    def spell(text: str) -> list[str]:
+        try:
+            return [tokens[id] if id < len(tokens) else f"<{id}>" for id in encode(text)]
+        except Exception as error:
+            return [f"<{type(error).__name__}>"]
+
+    return spell
+
+
+def _compare(texts: Sequence[str], expected: _Spell, other: _Spell) -> str:
+    def differs(text: str) -> bool:
+        return expected(text) != other(text)
+
+    differing = list(filter(differs, texts))
+    shortest = sorted(
+        {shrink(text, differs) for text in differing[:_MOST_SHRUNK]}, key=lambda t: (len(t), t)
+    )
+    lines = [
+        f"{_brief(ascii(text))} gives [{_brief(' '.join(other(text)))}], "
+        f"not [{_brief(' '.join(expected(text)))}]"
+        for text in shortest
+    ]
+    if not lines:
+        return ""
+    print(*lines, sep="\n")
+    return f"on {len(differing):,} of {len(texts):,} texts: {', and '.join(lines[:_MOST_SHOWN])}"
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}... ({len(text)} characters)"
+
+
+def shrink(text: str, differs: Callable[[str], bool]) -> str:
+    """Cut ever smaller pieces out, until no single character can go. Then disguise the rest.
+
+    What is left of a user's word is replaced wherever any letter or digit would do.
+    """
+    size = max(len(text) // 2, 1)
+    while size:
+        before, at = text, 0
+        while at < len(text):
+            shorter = text[:at] + text[at + size :]
+            text, at = (shorter, at) if shorter and differs(shorter) else (text, at + size)
+        size = 1 if size == 1 and text != before else size // 2
+    for at, character in enumerate(text):
+        plainer = f"{text[:at]}a{text[at + 1 :]}"
+        text = plainer if character.isascii() and character.isalnum() and differs(plainer) else text
+    return text
