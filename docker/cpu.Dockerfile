@@ -1,5 +1,6 @@
 # An environment for `image = "reprogate-cpu"`. It holds the reference stack, and no reprogate.
 #   docker build -f docker/cpu.Dockerfile -t reprogate-cpu docker
+# BASE needs python3 with venv, and libstdc++.
 ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE} AS build
 
@@ -13,6 +14,5 @@ RUN python3 -m venv /opt/venv \
 
 FROM ${BASE}
 COPY --from=build /opt/venv /opt/venv
-ENV PATH=/opt/venv/bin:$PATH
-RUN useradd --create-home --uid 10001 trainer
-USER trainer
+ENV PATH=/opt/venv/bin:$PATH HOME=/tmp USER=trainer
+USER 10001:10001

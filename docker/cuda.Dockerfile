@@ -1,6 +1,7 @@
 # An environment for `image = "reprogate-cuda"`: a CUDA build of torch, and onnxruntime-gpu.
 #   docker build -f docker/cuda.Dockerfile -t reprogate-cuda docker
-# NVIDIA's wheels bring CUDA and the engine brings the driver, so the base needs only Python.
+# NVIDIA's wheels bring CUDA and the engine brings the driver.
+# BASE needs python3 with venv, and libstdc++.
 ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE} AS build
 
@@ -15,7 +16,6 @@ FROM ${BASE}
 COPY --from=build /opt/venv /opt/venv
 # ONNX Runtime does not look inside NVIDIA's wheels by itself.
 RUN find /opt/venv/lib -type d -path '*/nvidia/*/lib' > /etc/ld.so.conf.d/nvidia-wheels.conf \
-    && ldconfig \
-    && useradd --create-home --uid 10001 trainer
-ENV PATH=/opt/venv/bin:$PATH NVIDIA_DRIVER_CAPABILITIES=compute,utility
-USER trainer
+    && ldconfig
+ENV PATH=/opt/venv/bin:$PATH HOME=/tmp USER=trainer NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 10001:10001

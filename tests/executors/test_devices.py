@@ -22,9 +22,8 @@ TRAINER = """
             for word in text.split():
                 votes[word][label] += 1
         guess = Counter(train["label"].dropna()[:1])
-        return lambda texts: [
-            sum((votes[word] for word in text.split()), guess).most_common(1)[0][0] for text in texts
-        ]
+        tally = lambda text: sum((votes[word] for word in text.split()), guess)
+        return lambda texts: [tally(text).most_common(1)[0][0] for text in texts]
 """
 
 

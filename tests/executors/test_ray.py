@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import signal
 import subprocess
@@ -32,13 +33,14 @@ PLUGIN = """
     def where(cell):
         return f"{os.environ['NODE']} {os.environ.get('CUDA_VISIBLE_DEVICES')} {os.getcwd()}"
 
-    @scenario("crashes", target=False, variants=["itself", "ray"])
+    @scenario("crashes", target=False, variants=["itself", "launcher"])
     def crashes(cell):
         if not (SHARED / cell.variant).exists():
             (SHARED / cell.variant).touch()
+            import psutil
             pid = os.getpid()
-            for _ in range(3 if cell.variant == "ray" else 0):  # supervisor, server, Ray's worker
-                pid = int(pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+            for _ in range(3 if cell.variant == "launcher" else 0):  # supervisor, server, Ray's worker
+                pid = psutil.Process(pid).ppid()
             os.kill(pid, signal.SIGKILL)
             time.sleep(60)
 """
@@ -54,6 +56,8 @@ class Cluster:
         folder.environ |= {
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ADDRESS": "127.0.0.1:6379",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_TMPDIR": self.temp,
             "REPROGATE_TEST_SHARED": self.temp,
         }

@@ -3,10 +3,11 @@
 import json
 import os
 import signal
-import time
 
 import psutil
 import pytest
+
+from waiting import wait_until
 
 PLUGIN = """
     import os, sys, time
@@ -33,13 +34,6 @@ def project(folder):
     return folder.toy(top='plugins = ["mine.py"]')
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def alive(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -58,14 +52,14 @@ def test_cells_share_no_state(project, isolation, preloaded):
 def test_stopping_leaves_no_process_and_no_file(project, number):
     flags = ["--scenario", "wait", "--jobs", 1, "--json", "out.json"]
     controller = project.mode("hang").start("run", *flags)
-    eventually(lambda: any(path.read_text() for path in project.path.glob("pids-*")))
+    wait_until(lambda: any(path.read_text() for path in project.path.glob("pids-*")))
     family = psutil.Process(controller.pid).children(recursive=True)
     assert "sleep" in [process.name() for process in family]
 
     controller.send_signal(number)
     _, err = controller.communicate(timeout=60)
     if number == signal.SIGKILL:
-        eventually(lambda: not any(map(alive, family)))
+        wait_until(lambda: not any(map(alive, family)))
     else:
         assert (controller.returncode, err) == (130, "")
         cells = json.loads((project.path / "out.json").read_text())["cells"]

@@ -9,6 +9,8 @@ from typing import Literal
 
 from reprogate.api.names import check_name
 
+Severity = Literal["error", "warning", "info"]
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -36,7 +38,7 @@ class Finding:
     message: str
     fix: str = ""
     library: str | None = None
-    severity: Literal["error", "warning", "info"] = "error"
+    severity: Severity = "error"
     blocks_cuda: bool = False
 
 

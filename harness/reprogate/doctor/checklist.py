@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
 
 from pydantic import BaseModel
 
-from reprogate.api.checks import Check, Finding, Survey
+from reprogate.api.checks import Check, Finding, Severity, Survey
 from reprogate.doctor.running import run_check
 from reprogate.documents import Document
-
-Severity = Literal["error", "warning", "info"]
 
 
 class ReportedFinding(BaseModel):

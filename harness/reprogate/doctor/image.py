@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from reprogate.api.checks import Finding
 from reprogate.devices import gpus_up_to, visible_gpus
@@ -21,17 +22,13 @@ from reprogate.plugins import Catalogue
 _LIBRARIES = ("elftools", "packaging", "pefile", "ordlookup", "pynvml", "tomllib")
 
 
-def examine_image(
-    image: str,
-    python: str | None,
-    catalogue: Catalogue,
-    gpu: int | None,
-    probe_timeout: float | None = None,
-) -> DoctorReport:
+def checks_launch(
+    catalogue: Catalogue, gpu: int | None, probe_timeout: float | None
+) -> dict[str, Any]:
+    """Give what ``boot.py`` needs to run the checks under any Python."""
     specs = filter(None, map(importlib.util.find_spec, _LIBRARIES))
-    launch = {
+    return {
         "main": "reprogate.doctor.inside_image",
-        "env": {"image": image, "python": python or "python3", "memory": "8g"},
         "sources": {**catalogue.sources, **{spec.name: spec.origin for spec in specs}},
         "root": os.sep,
         "path": [],
@@ -40,6 +37,17 @@ def examine_image(
         "gpu": gpu,
         "probe_timeout": probe_timeout,
     }
+
+
+def examine_image(
+    image: str,
+    python: str | None,
+    catalogue: Catalogue,
+    gpu: int | None,
+    probe_timeout: float | None = None,
+) -> DoctorReport:
+    env = {"image": image, "python": python or "python3", "memory": "8g"}
+    launch = {**checks_launch(catalogue, gpu, probe_timeout), "env": env}
     found: list[tuple[str, list[Finding | str]]] = []
     gpus = gpus_up_to(f"cuda:{len(visible_gpus()) - 1}") if visible_gpus() else []
     try:

@@ -9,11 +9,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from reprogate.api.checks import Finding, Survey
+from reprogate.api.checks import Finding, Severity, Survey
 from reprogate.doctor import fixes, knowledge
 from reprogate.doctor.binaries import read_binary
 from reprogate.doctor.builds import Build, find_builds, wheel_folders
-from reprogate.doctor.checklist import Severity
 from reprogate.doctor.loader import loader_cache
 
 _MSVC = re.compile(r"(?i)msvcp|vcruntime|vcomp|concrt")

@@ -148,7 +148,7 @@ def _connect() -> Any:
     except (OSError, ValueError) as error:
         reason = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
         raise UsageError(f"no Ray cluster answers at {address}{reason}. {advice}") from None
-    except RuntimeError as error:
+    except Exception as error:  # another release of Ray or of Python, or a wrong token
         raise UsageError(f"cannot join the Ray cluster: {' '.join(str(error).split())}") from None
     finally:
         if threading.current_thread() is threading.main_thread():

@@ -44,6 +44,8 @@ def train(settings: dict[str, Any], job: Job) -> Training:
         PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), word)
         for word in settings["command"]
     ]
+    if command[0] in ("python", "python3"):  # beside /usr/bin/python3.12 they may be another
+        command[0] = sys.executable
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
     ending = run_command(
         command, folder, {**os.environ, "PATH": path, "PWD": str(folder)}, echo=True

@@ -1,0 +1,18 @@
+import json
+import subprocess
+import sysconfig
+
+from reprogate.doctor.image import checks_launch
+from reprogate.plugins import load_catalogue
+from reprogate.worker import boot
+
+
+def test_the_checks_run_on_a_python_that_has_none_of_reprogates_packages(bare_python, folder):
+    for name in ("torch", "onnxruntime"):
+        (folder.path / name).symlink_to(f"{sysconfig.get_path('purelib')}/{name}")
+    launch = json.dumps(checks_launch(load_catalogue(), gpu=0, probe_timeout=60))
+    environ = {**folder.environ, "PYTHONPATH": str(folder.path), "PYTHONDONTWRITEBYTECODE": "1"}
+    output = subprocess.check_output([bare_python, boot.__file__, launch], env=environ, text=True)
+    found = dict(json.loads(output))
+    assert "crashed" not in output, output
+    assert any("torch" in str(item) for item in found["libraries"]) and found["probe"]
