@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 
 CUDA_VENV ?= .venv-cuda
 
-.PHONY: run test test-large lint benchmark generated
+.PHONY: run test test-slow test-large fuzz lint benchmark generated
 
 run: $(VENV)/.reference
 	$(BIN)/reprogate run $(ARGS)
@@ -13,12 +13,20 @@ run: $(VENV)/.reference
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# The tests that need several GB of GPU wheels, and no GPU.
+# One at a time: each uses every core, and some count the engine's containers.
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -m 'slow and not large' $(ARGS)
+
 test-large: $(VENV)/.dev
 	test -d $(CUDA_VENV) || $(PYTHON) -m venv $(CUDA_VENV)
 	$(CUDA_VENV)/bin/pip install --quiet torch==2.14.1 numpy pandas tokenizers
-	REPROGATE_CUDA_PYTHON=$(CUDA_VENV)/bin/python \
-		$(BIN)/pytest -k 'real_wheels or hidden_cuda' $(ARGS)
+	REPROGATE_CUDA_PYTHON=$(CUDA_VENV)/bin/python $(BIN)/pytest -m 'large or gpu' $(ARGS)
+
+fuzz: $(VENV)/.dev
+	$(BIN)/pip install --quiet atheris
+	for parser in log data config; do \
+		$(BIN)/python tests/fuzz/parsers.py $$parser -max_total_time=120 -timeout=20 || exit; \
+	done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

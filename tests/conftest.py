@@ -51,6 +51,7 @@ class Folder:
 
     def __init__(self, path):
         self.path = path
+        self.program = [sys.executable, "-m", "reprogate"]
         self.prefix = []  # the words that run a command somewhere else
         self.environ = {**os.environ, "XDG_CACHE_HOME": str(path.parent / f"{path.name}-cache")}
         for inherited in ("GITHUB_STEP_SUMMARY", "FORCE_COLOR", "REPROGATE_GUARDS_OFF"):
@@ -74,7 +75,7 @@ class Folder:
         return self
 
     def start(self, *arguments, env=None, **options):
-        command = [*self.prefix, sys.executable, "-m", "reprogate", *map(str, arguments)]
+        command = [*self.prefix, *self.program, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         environ = self.environ | (env or {})
         return subprocess.Popen(command, cwd=self.path, env=environ, **pipes | options)

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Iterable
 
+POSIX = os.name == "posix"
 _MOST_CHOICES = 12
 
 
 class UsageError(Exception):
     """Bad usage, config or input. The message names the cause and the next step."""
+
+
+def require_posix(what: str) -> None:
+    """Refuse what rests on fork, process groups or file locks."""
+    if not POSIX:
+        raise UsageError(f"{what} needs Linux or macOS. On Windows, use WSL.")
 
 
 def unknown(kind: str, name: str, choices: Iterable[str], where: str = "") -> UsageError:

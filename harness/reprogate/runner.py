@@ -19,7 +19,7 @@ from reprogate.cell_key import CPU, CellKey
 from reprogate.config import Project, load_project
 from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.devices import gpus_needed
-from reprogate.errors import UsageError, unknown
+from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.executors.capacity import Capacity, local_capacity
 from reprogate.name_checks import select
 from reprogate.outcomes import OutcomeReader, blame_the_control
@@ -39,8 +39,7 @@ class Run:
     def __init__(
         self, request: Request, project: Project | None = None, catalogue: Catalogue | None = None
     ) -> None:
-        if os.name != "posix":
-            raise UsageError("running cells needs Linux or macOS. On Windows, use WSL.")
+        require_posix("running cells")
         self.request = request
         self.project = project or load_project(request.config)
         config = self.project.config

@@ -1,6 +1,32 @@
 import statistics
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+
+EMPTY_CELLS = """
+    from reprogate import scenario
+    s = scenario("empty", target=False, variants=[str(n) for n in range({})])(lambda cell: None)
+"""
+EMPTY_TESTS = """
+    import pytest
+    @pytest.mark.parametrize("n", range({}))
+    def test_empty(n): pass
+"""
+# VmHWM is this process's own peak, where a wait4 would give the largest among its children too.
+WITH_PEAK = """
+import atexit, runpy, sys
+peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: open("peak", "w").write(peak()))
+runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
+"""
+
+
+def python(folder, *arguments, **environ):
+    command, environ = [sys.executable, *map(str, arguments)], folder.environ | environ
+    ran = subprocess.run(command, cwd=folder.path, env=environ, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
 @pytest.mark.benchmark(group="the default matrix")
@@ -12,3 +38,38 @@ def test_default_matrix(benchmark, folder, isolation, capsys):
     trained = [cell["seconds"] for cell in ran.cells.values() if "accuracy" in cell["metrics"]]
     with capsys.disabled():
         print(f"\n{isolation}: the median training cell takes {statistics.median(trained):.2f} s")
+
+
+@pytest.mark.benchmark(group="the default matrix")
+def test_default_matrix_unisolated_in_pytest(benchmark, folder):
+    folder.write("test_cells.py", Path(__file__).with_name("unisolated.py").read_bytes())
+    benchmark.pedantic(python, [folder, "-m", "pytest"], {"ORT_DISABLE_TELEMETRY": "1"}, rounds=3)
+
+
+@pytest.mark.parametrize("count", [1000, 10_000])
+@pytest.mark.parametrize("program", ["reprogate", "pytest"])
+def test_empty_cells(benchmark, folder, count, program, capsys):
+    folder.write("cells.py", EMPTY_CELLS.format(count))
+    folder.write("test_empty.py", EMPTY_TESTS.format(count))
+    folder.write("reprogate.toml", 'plugins = ["cells.py"]\nscenarios = ["empty"]')
+    flags = ["run", "--jobs", 2, "--json", "r.json"] if program == "reprogate" else ["-qn2"]
+    benchmark.group = f"{count} empty cells"
+    rounds = 3 if count == 1000 else 1
+    benchmark.pedantic(python, [folder, "-c", WITH_PEAK, program, *flags], rounds=rounds)
+    with capsys.disabled():
+        print(f"\n{count}: {program} peaks at {int((folder.path / 'peak').read_text()) >> 10} MiB")
+
+
+@pytest.mark.benchmark(group="one empty cell")
+@pytest.mark.parametrize("env", ["cached", "current"])
+def test_cached_environment(benchmark, online, env):
+    online.write("cells.py", EMPTY_CELLS.format(1))
+    online.write("reprogate.toml", 'plugins = ["cells.py"]')
+    flags = ["empty", "--env", "ready-reference" if env == "cached" else env]
+    assert benchmark.pedantic(online.scenario, flags, rounds=5, warmup_rounds=1).code == 0
+
+
+@pytest.mark.benchmark(group="starting")
+@pytest.mark.parametrize("arguments", ["-m reprogate --help", "-m reprogate list", "-c pass"])
+def test_starting(benchmark, folder, arguments):
+    benchmark.pedantic(python, [folder, *arguments.split()], rounds=9, warmup_rounds=1)

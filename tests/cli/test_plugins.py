@@ -102,7 +102,8 @@ def test_pytest_gives_the_same_verdicts(folder):
     ran = run_pytest(folder, "--reprogate")
     assert ran.returncode == 1
     for id, verdict in verdicts.items():
-        assert f"reprogate::{id} {'PASSED' if verdict == 'pass' else 'FAILED'}" in ran.stdout
+        word = {"pass": "PASSED", "skip": "SKIPPED"}.get(verdict, "FAILED")
+        assert f"reprogate::{id} {word}" in ran.stdout
 
     ran = run_pytest(folder.mode("phantom"), "--reprogate", "-n2", "-k", "missing-label and toy")
     assert (ran.returncode, "2 xfailed" in ran.stdout) == (0, True)

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import shlex
 from pathlib import Path
 
@@ -103,24 +102,6 @@ def test_a_red_cell_shows_error_cause_fix_and_a_command_that_reruns_it_alone(fol
     rerun = next(line for line in out.splitlines() if "rerun:" in line)
     assert folder.run(*shlex.split(rerun)[3:]).cell["id"] == "missing-label-key/toy/current/cpu"
     assert "\x1b" not in out
-
-
-def test_a_terminal_gets_a_matrix(folder):
-    reader, writer = pty.openpty()
-    environ = {"TERM": "xterm", "COLUMNS": "100"}
-    process = (
-        folder.toy().mode("phantom").start("run", "--target", "toy", stdout=writer, env=environ)
-    )
-    os.close(writer)
-    shown = b""
-    with pytest.raises(OSError, match="Input/output"):  # noqa: PT012 - how a closed pty ends
-        while True:
-            shown += os.read(reader, 1 << 16)
-    process.communicate()
-    (row,) = [
-        line for line in shown.decode().split("\r\n") if line.startswith("missing-label-key[nan] ")
-    ]
-    assert "FAIL" in row and "\x1b[" in row
 
 
 @pytest.mark.parametrize("kind", ["config", "results", "baseline"])

@@ -39,7 +39,7 @@ PLUGIN = """
             (SHARED / cell.variant).touch()
             import psutil
             pid = os.getpid()
-            for _ in range(3 if cell.variant == "launcher" else 0):  # supervisor, server, Ray's worker
+            for _ in range(3 if cell.variant == "launcher" else 0):  # up to Ray's worker
                 pid = psutil.Process(pid).ppid()
             os.kill(pid, signal.SIGKILL)
             time.sleep(60)

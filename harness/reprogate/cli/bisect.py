@@ -8,6 +8,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option
+from reprogate.errors import require_posix
 
 
 def command(
@@ -29,6 +30,7 @@ def command(
     config: options.Config = None,
 ) -> None:
     """Find the release of a package at which a scenario or a command changes."""
+    require_posix("bisect")
     from reprogate.bisecting import summary
     from reprogate.bisecting.question import Question, bisect
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output

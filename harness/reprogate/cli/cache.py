@@ -9,7 +9,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option, switch
-from reprogate.errors import UsageError, unknown
+from reprogate.errors import UsageError, require_posix, unknown
 
 _ACTIONS = ("list", "prune")
 _DAY = 24 * 3600
@@ -24,6 +24,7 @@ def command(
     json: options.Json = None,
 ) -> None:
     """List or prune the environments that reprogate has built."""
+    require_posix("the cache")
     from json import dumps
 
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output

@@ -11,7 +11,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option, switch
-from reprogate.errors import UsageError, unknown
+from reprogate.errors import UsageError, require_posix, unknown
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -40,6 +40,8 @@ def command(
     from reprogate.plugins import project_catalogue
     from reprogate.reports.console import open_console
 
+    if probe or image:
+        require_posix("--probe" if probe else "--image")
     required = re.fullmatch(r"cuda(?::([0-9]{1,6}))?", require or "")
     if require and not required:
         raise unknown("requirement", require, ["cuda", "cuda:0"])

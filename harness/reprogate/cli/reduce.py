@@ -12,7 +12,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option, switch
-from reprogate.errors import UsageError
+from reprogate.errors import UsageError, require_posix
 
 if TYPE_CHECKING:
     from reprogate.reducing.reduction import Reduced, Settings
@@ -50,6 +50,7 @@ def command(
 
     Exits 0 when done, and 3 if original content had to stay or the budget ran out.
     """
+    require_posix("reduce")
     from reprogate.atomic import write_atomically
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
     from reprogate.data.dataset import read_dataset

@@ -1,0 +1,54 @@
+"""The reference pipeline, from CSV file to predictions, beside a bare loop over its batches."""
+
+import itertools
+
+import pandas
+import pytest
+import torch
+
+from reprogate import Job
+from reprogate.api.csv_files import write_rows
+from reprogate.data.options import ReadOptions
+from reprogate.data.trials import load_trials
+from reprogate_repros.reference import backend, pipeline
+from reprogate_repros.reference.guards import Guards
+
+pytestmark = pytest.mark.benchmark(group="reference training")
+
+
+@pytest.fixture(scope="module")
+def job(corpus, tmp_path_factory):
+    torch.set_num_threads(1)
+    folder = tmp_path_factory.mktemp("job")
+    trial = load_trials(corpus / "data" / "yelp_labelled.txt", ReadOptions())[0]["whole"]
+    write_rows(folder / "train.csv", trial.train)
+    write_rows(folder / "eval.csv", trial.eval)
+    return Job(trial.train, trial.eval, folder / "train.csv", folder / "eval.csv", "cpu", folder)
+
+
+@pytest.mark.parametrize("name", ["torch", "ort"])
+def test_reference(benchmark, job, name):
+    arguments = [job, name, Guards()]
+    training = benchmark.pedantic(pipeline.train_and_predict, arguments, rounds=7, warmup_rounds=1)
+    assert training.losses[-1] < training.losses[0]
+
+
+def test_plain_loop(benchmark, job):
+    expected = pipeline.train_and_predict(job, "torch", Guards()).losses
+    rows = pandas.DataFrame(job.train)
+    encoder = pipeline.Encoder(rows, Guards())
+    epochs = itertools.chain.from_iterable(itertools.repeat(encoder.batches(rows, pipeline.SEED)))
+    batches = list(itertools.islice(epochs, len(expected)))
+    settings = {"eps": backend.EPSILON, "weight_decay": backend.WEIGHT_DECAY}
+
+    def train():
+        model = encoder.new_model()
+        optimizer = torch.optim.AdamW(model.parameters(), backend.LEARNING_RATE, **settings)
+        for ids, targets in batches:
+            loss = torch.nn.functional.cross_entropy(model(ids), targets)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        return loss.item()
+
+    assert benchmark.pedantic(train, rounds=7, warmup_rounds=1) == pytest.approx(expected[-1])

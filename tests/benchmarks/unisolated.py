@@ -1,0 +1,37 @@
+"""The default matrix as plain pytest would run it: one process, and nothing between the cells."""
+
+import pytest
+
+import reprogate_repros
+from reprogate import Cell, Skip
+from reprogate.worker.installed import is_installed
+
+TARGETS = [each for each in reprogate_repros.reprogate_targets() if each.name in ("torch", "ort")]
+CELLS = [
+    (scenario, variant, target)
+    for scenario in reprogate_repros.reprogate_scenarios()
+    for variant in scenario.variants_for(has_data=False)
+    for target in (TARGETS if scenario.target else [None])
+    if variant not in scenario.on_request
+]
+
+
+@pytest.mark.parametrize(("scenario", "variant", "target"), CELLS)
+def test_cell(scenario, variant, target, tmp_path):
+    if not all(map(is_installed, scenario.requires)):
+        pytest.skip("not installed")
+    cell = Cell(
+        variant=variant,
+        device="cpu",
+        scratch=tmp_path,
+        target=target,
+        own_rows=None,
+        data=scenario.data,
+        restarted=False,
+        restart=lambda python: pytest.skip("needs a new interpreter"),
+        suspect=lambda fault: None,
+    )
+    try:
+        assert scenario.function(cell)
+    except Skip as skip:
+        pytest.skip(str(skip))

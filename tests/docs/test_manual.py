@@ -1,0 +1,99 @@
+"""The manual is true: its commands run, its configs load, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from reprogate.cli.app import app
+from reprogate.config import Config, load_project
+from reprogate.config_envs import EnvConfig
+from reprogate.plugins import load_catalogue
+from reprogate_fixtures import path
+
+ROOT = Path(__file__).parents[2]
+PAGES = {file.name: file for file in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+MANUAL = "\n".join(page.read_text() for page in PAGES.values())
+BUILDS = {"bisect.md", "environments.md", "scenarios.md"}
+TRAIN = """
+import csv, sys
+if len(sys.argv) == 2:  # as `reduce` calls it
+    labels = [row["label"] for row in csv.DictReader(open(sys.argv[1]))]
+    sys.exit(0 if all(labels) else "a label is missing")
+exec(open("toy.py").read())
+"""
+
+
+def blocks(page, kind):
+    return re.findall(rf"(?ms)^```{kind}\n(.*?)^```", PAGES[page].read_text())
+
+
+def commands(page):
+    """A synopsis is fenced as text. A command that exits with N says so in its comment."""
+    lines = [
+        line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
+    ]
+    lines += [
+        line[2:] for b in blocks(page, "console") for line in b.splitlines() if line[:2] == "$ "
+    ]
+    return [line for line in lines if re.match(r"(\w+=\S+ )*reprogate ", line)]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, marks=[pytest.mark.slow] * (p in BUILDS)) for p in PAGES if commands(p)],
+)
+def test_its_commands_run(folder, page, request):
+    if page in BUILDS:
+        request.getfixturevalue("online")
+    folder.toy()
+    shutil.move(folder.path / "train.py", folder.path / "toy.py")
+    folder.write("train.py", TRAIN)
+    folder.write("error.log", "IndexError: Target 4294967295 is out of bounds.")
+    shutil.copy(path("faulty.csv"), folder.path / "emails.csv")
+    shutil.copy(path("clean.csv"), folder.path / "reviews.csv")
+    (folder.path / ".venv-service").symlink_to(sys.prefix)
+    (folder.path / "examples").symlink_to(ROOT / "examples")
+    if page == "scenarios.md":
+        (folder.path / "reprogate.toml").unlink()
+    environ = {**folder.environ, "PATH": f"{Path(sys.executable).parent}:{folder.environ['PATH']}"}
+    for line in commands(page):
+        ran = subprocess.run(line, shell=True, cwd=folder.path, env=environ, capture_output=True)
+        expected = re.search(r"#.*exits (\d)", line)
+        assert ran.returncode == int(expected[1] if expected else 0), (line, ran.stdout, ran.stderr)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")])
+def test_its_configs_load(folder, page):
+    for block in blocks(page, "toml"):
+        assert load_project(folder.write("reprogate.toml", block)).config.model_fields_set
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_its_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+        target = PAGES[page].parent / file if file else PAGES[page]
+        assert target.exists(), file
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+        slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        assert not anchor or anchor in slugs, anchor
+
+
+def test_every_command_flag_key_and_scenario_is_in_it():
+    program = typer.main.get_command(app)
+    flags = {flag for c in program.commands.values() for p in c.params for flag in p.opts[:1]}
+    names = {f"reprogate {name}" for name in program.commands} | {f for f in flags if "--" in f}
+    names |= {*Config.model_fields, *EnvConfig.model_fields, *load_catalogue().scenarios}
+    assert {name for name in names if name not in MANUAL} == set()
+
+
+def test_the_readme_shows_real_output(folder):
+    command, *shown = blocks("README.md", "console")[0].splitlines()
+    said = " ".join(folder.cli(*shlex.split(command, comments=True)[2:]).out.split())
+    for fact in re.split(r"\n  \w+ +(?=\S)|\n\n", "\n".join(shown).partition("\n\n")[2]):
+        assert " ".join(fact.removesuffix("...").split()) in said
