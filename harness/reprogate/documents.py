@@ -31,6 +31,12 @@ class Document(BaseModel):
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
 
+    def to_json(self) -> str:
+        try:
+            return self.model_dump_json(indent=2) + "\n"
+        except ValueError:  # a path in it has bytes that the locale could not decode
+            return json.dumps(self.model_dump(), indent=2, ensure_ascii=False, default=str) + "\n"
+
 
 def read_bytes(path: Path, what: str) -> bytes:
     """Read a file that the user named."""

@@ -150,7 +150,16 @@ def test_two_runs_at_once_in_one_folder(project, tmp_path):
     project.toy("[targets.ort]", top='plugins = ["mine.py"]').mode("fixed")
     (tmp_path / "tmp").mkdir()
     before = {*project.path.iterdir()}
-    flags = ["--scenario", "private", "--scenario", "eval-output-shape", "--json", "r.json"]
+    flags = [
+        "--scenario",
+        "private",
+        "--scenario",
+        "dataloader-rows",
+        "--scenario",
+        "long-text",
+        "--json",
+        "r.json",
+    ]
     both = [project.start("run", *flags, env={"TMPDIR": str(tmp_path / "tmp")}) for _ in range(2)]
     assert [(each.communicate()[1], each.returncode) for each in both] == [("", 0), ("", 0)]
     assert json.loads((project.path / "r.json").read_bytes())["exit_code"] == 0

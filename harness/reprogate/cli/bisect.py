@@ -49,7 +49,7 @@ def command(
         ),
     )
     if json:
-        write_output(json, found.model_dump_json(indent=2) + "\n", "the JSON report")
+        write_output(json, found.to_json(), "the JSON report")
     if markdown:
         write_output(markdown, summary.render(found), "the Markdown report")
     if markdown != STDOUT:

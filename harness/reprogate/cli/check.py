@@ -77,7 +77,7 @@ def command(
         report = make_report(inspections, show_text)
         report.clean = write_clean(inspections[0], clean) if clean else None
     if json:
-        write_output(json, report.model_dump_json(indent=2) + "\n", "the JSON report")
+        write_output(json, report.to_json(), "the JSON report")
     errors = _show(open_console(stderr=json == STDOUT), report)
     raise typer.Exit(1 if errors else 0)
 

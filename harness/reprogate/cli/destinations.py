@@ -11,6 +11,7 @@ from reprogate.api.extensions import Reporter
 from reprogate.api.stops import describe
 from reprogate.cli.outputs import STDOUT, check_outputs, write_output
 from reprogate.errors import UsageError, unknown
+from reprogate.reports.text import encodable
 from reprogate.results import Results
 
 
@@ -60,6 +61,6 @@ class Destinations:
             return
         try:
             with open(file, "a", encoding="utf-8") as summary:
-                summary.write("\n" + self._reporters["markdown"].render(results))
+                summary.write("\n" + encodable(self._reporters["markdown"].render(results)))
         except OSError as error:
             print(f"reprogate: cannot write GITHUB_STEP_SUMMARY: {error.strerror}", file=sys.stderr)

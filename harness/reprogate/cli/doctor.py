@@ -59,7 +59,7 @@ def command(
     else:
         report = _examine(python, path, gpu, config, timeout if probe else None)
     if json:
-        write_output(json, report.model_dump_json(indent=2) + "\n", "the JSON report")
+        write_output(json, report.to_json(), "the JSON report")
     if markdown:
         write_output(markdown, markdown_report.render(report), "the Markdown report")
     _show(open_console(stderr=STDOUT in (json, markdown)), report)

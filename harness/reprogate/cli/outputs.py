@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reprogate.atomic import check_writable, write_atomically
 from reprogate.errors import UsageError
+from reprogate.reports.text import encodable
 
 STDOUT = Path("-")
 
@@ -28,12 +29,13 @@ def check_outputs(
 
 
 def write_output(path: Path, text: str, what: str) -> None:
+    content = encodable(text).encode()
     if path != STDOUT:
-        write_atomically(path, text.encode(), what)
+        write_atomically(path, content, what)
         return
     try:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-            stream.write(text.encode())
+            stream.write(content)
     except BrokenPipeError:
         pass
     except OSError as error:

@@ -104,7 +104,7 @@ def command(
             failure=reduced.failure,
             message=os.fsencode(message).decode(errors="replace"),
         )
-        write_output(json, report.model_dump_json(indent=2) + "\n", "the JSON report")
+        write_output(json, report.to_json(), "the JSON report")
     say(open_console(stderr=json == STDOUT), message)
     raise typer.Exit(code)
 

@@ -49,7 +49,7 @@ def command(
     report = TriageReport(diagnoses=confirmation.reranked(diagnoses))
 
     if json:
-        write_output(json, report.model_dump_json(indent=2) + "\n", "the JSON report")
+        write_output(json, report.to_json(), "the JSON report")
     if markdown:
         write_output(markdown, markdown_report.render(report), "the Markdown reply")
     console = open_console(stderr=STDOUT in (json, markdown))

@@ -61,7 +61,7 @@ class Workers:
             python = self._python(task["launch"])
             with contextlib.nullcontext() if task["device"] == CPU else self._turn(task["device"]):
                 return {**self._run(python, task), "python": python}
-        except Unavailable as error:
+        except (Unavailable, OSError) as error:  # the second for a full disk, or no more processes
             return {"outcome": "error", "message": str(error)}
 
     def close(self) -> None:

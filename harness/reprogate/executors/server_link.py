@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -43,9 +44,11 @@ class Process(Protocol):
 
 class LocalProcess:
     def __init__(self, python: str, launch: dict[str, Any], environ: Mapping[str, str]) -> None:
+        # The server removes this too, in case the controller is the one that gets killed.
+        self._temp = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
         try:
             self._child = subprocess.Popen(
-                [python, str(_BOOT), json.dumps(launch)],
+                [python, str(_BOOT), json.dumps({**launch, "temp": self._temp.name})],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -53,6 +56,7 @@ class LocalProcess:
                 start_new_session=True,  # Ctrl-C reaches only the controller
             )
         except OSError as error:
+            self._temp.cleanup()
             raise Unavailable(
                 f"cannot start the interpreter {python}: {error.strerror}. Check `interpreter`."
             ) from None
@@ -81,6 +85,7 @@ class LocalProcess:
         except subprocess.TimeoutExpired:
             self.kill()
             self._child.wait()
+        self._temp.cleanup()
 
     def cause_of_death(self) -> None:
         return None

@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import re
 
+_UNDECODED = re.compile("[\udc80-\udcff]+")
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Control characters, what XML forbids, and the marks that reorder text.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+
+
+def encodable(text: str) -> str:
+    """Read as UTF-8 the bytes of paths that the locale could not decode."""
+    return (
+        _UNDECODED.sub(
+            lambda found: found[0].encode("utf-8", "surrogateescape").decode(errors="replace"), text
+        )
+        .encode(errors="replace")
+        .decode()
+    )
 
 
 def printable(text: str) -> str:

@@ -6,14 +6,18 @@ code beyond imports, because children of a process that has run a threaded opera
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import json
 import os
 import selectors
+import shutil
 import signal
 import sys
+import tempfile
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -34,7 +38,8 @@ def serve(launch: dict[str, Any]) -> NoReturn:
         # The alarm ends an import that hangs, even if the controller is gone by then.
         signal.alarm(int(launch["import_timeout"]) + 1)
         versions = installed_versions()  # first: imports put vendored packages on sys.path
-        unsafe = _preload(launch["preload"])
+        with _temporary_files_in(launch.get("temp")):
+            unsafe = _preload(launch["preload"])
         signal.alarm(0)
         _send(answers, {"unsafe": unsafe} if unsafe else {"versions": versions})
         if not unsafe:
@@ -45,7 +50,17 @@ def serve(launch: dict[str, Any]) -> NoReturn:
         traceback.print_exc()
     finally:
         processes.kill_descendants()
+        if launch.get("temp"):
+            shutil.rmtree(launch["temp"], ignore_errors=True)
         os._exit(0)
+
+
+@contextlib.contextmanager
+def _temporary_files_in(folder: str | None) -> Iterator[None]:
+    """Importing torch makes a temporary folder, and never removes it."""
+    tempfile.tempdir = folder
+    yield
+    tempfile.tempdir = None
 
 
 def _preload(modules: list[str]) -> str | None:

@@ -19,6 +19,7 @@ from reprogate.worker import execute, processes
 from reprogate.worker.output import Tail, pump
 
 _LOG_BYTES = 32 * 1024
+_LONGEST_TEMP = 70
 _OOM = "Out of memory: Killed at the memory limit"
 
 
@@ -33,12 +34,13 @@ def supervise(
     folder = None
     try:
         folder = Path(tempfile.mkdtemp(prefix="reprogate-"))
+        temp = _make_temp(folder / "tmp")
         reader, writer = os.pipe()
         limit = launch["env"].get("memory")
         started, kills = time.monotonic(), processes.out_of_memory_kills() if limit else 0
         pid = os.fork()
         if pid == 0:
-            _become_cell(launch, task, folder, writer, inherited=(reader, lifeline, private))
+            _become_cell(launch, task, folder, temp, writer, inherited=(reader, lifeline, private))
         os.close(writer)
         log = Tail(_LOG_BYTES)
         status = _wait(pid, reader, log, lifeline, started + task["timeout"])
@@ -55,8 +57,21 @@ def supervise(
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def _make_temp(folder: Path) -> str:
+    """Give it a short name if need be: a DataLoader's socket in it may have only 107 bytes."""
+    folder.mkdir()
+    if len(bytes(folder)) <= _LONGEST_TEMP or sys.platform != "linux":
+        return str(folder)
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY)}"
+
+
 def _become_cell(
-    launch: dict[str, Any], task: dict[str, Any], folder: Path, log: int, inherited: tuple[int, ...]
+    launch: dict[str, Any],
+    task: dict[str, Any],
+    folder: Path,
+    temp: str,
+    log: int,
+    inherited: tuple[int, ...],
 ) -> NoReturn:
     try:
         os.setsid()
@@ -68,8 +83,7 @@ def _become_cell(
         for descriptor in (log, *inherited):
             os.close(descriptor)
         # Whatever the cell leaves in its temporary folder goes when this folder does.
-        (folder / "tmp").mkdir()
-        tempfile.tempdir = os.environ["TMPDIR"] = str(folder / "tmp")
+        tempfile.tempdir = os.environ["TMPDIR"] = temp
         if task["fresh"]:
             execute.execute_afresh(launch, task, folder, Path(sys.executable))
         execute.execute(launch, task, folder)
