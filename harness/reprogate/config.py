@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from reprogate.api.names import check_name
 from reprogate.cell_key import CURRENT, CellKey
@@ -84,6 +84,24 @@ class Config(Table):
     """Cells to leave out of the matrix."""
     metrics: dict[str, Tolerance] = {}
     """The metrics that are gated against the baseline."""
+
+    def declared_envs(self) -> list[str]:
+        """Name them, less the members of an axis that are excluded whole while others remain."""
+        whole = [each for each in self.exclude if each.model_fields_set == {"env"}]
+        names = []
+        for name, env in self.envs.items():
+            members = list(env.expand(name))
+            names += [
+                m for m in members if not any(each.fits("env", m) for each in whole)
+            ] or members
+        return names
+
+    @field_validator("baseline", "tokenizer", "plugins", "envs", mode="before")
+    @classmethod
+    def _check_no_nul(cls, value: object) -> object:
+        if re.search(r"(?<!\\)\\x00", repr(value)):
+            raise ValueError("it holds a NUL character, which no path or name may")
+        return value
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

@@ -81,7 +81,7 @@ class EnvConfig(Table):
     @classmethod
     def _check_packages(cls, packages: list[str]) -> list[str]:
         for package in packages:
-            if not package.strip() or package.lstrip().startswith("-") or "\0" in package:
+            if not package.strip() or package.lstrip().startswith("-"):
                 raise ValueError(f"{package!r} is no requirement. Options go in `requirements`")
         return packages
 

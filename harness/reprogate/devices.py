@@ -45,12 +45,14 @@ def gpus_up_to(device: str) -> list[str]:
     return named[: gpus_needed(device)]
 
 
-@functools.cache
 def visible_gpus() -> list[str]:
-    """List the GPUs that a CUDA program started from here would see, in its order.
+    """List the GPUs that a CUDA program started from here would see, in its order."""
+    return _ask_driver(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
-    A child asks, because a broken driver can hang or crash whoever calls it.
-    """
+
+@functools.cache
+def _ask_driver(visible: str | None) -> list[str]:
+    """A child asks, because a broken driver can hang or crash whoever calls it."""
     try:
         command = [sys.executable, "-I", cuda.__file__]
         return list(json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout))

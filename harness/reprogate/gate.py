@@ -99,6 +99,11 @@ def telling(cells: list[CellKey]) -> list[CellKey]:
     return [key for key in cells if key.target] or cells
 
 
+def was_tested(results: Results) -> bool:
+    tested = {cell.key: cell.outcome in ("pass", "fail") for cell in results.cells if cell.planned}
+    return any(tested[key] for key in telling(list(tested)))
+
+
 def _in_other_shards(results: Results) -> list[CellKey]:
     plan = results.shards.cells if results.shards else {}
     held = {cell.id for cell in results.cells if cell.planned}
@@ -108,15 +113,18 @@ def _in_other_shards(results: Results) -> list[CellKey]:
 def conclude(results: Results) -> None:
     """Set the exit code, and the line that explains it."""
     counts = ", ".join(f"{count} {name}" for name, count in results.counts().items()) or "no cell"
-    ran = any(cell.outcome in ("pass", "fail") for cell in results.cells)
     if results.interrupted:
         code, word = INTERRUPTED, "interrupted"
     elif any(cell.red for cell in results.cells):
         code, word = RED, "red"
     elif any(cell.verdict == "error" for cell in results.cells) or results.problems:
         code, word = INCOMPLETE, "incomplete"
-    elif not ran:
-        code, word = INCOMPLETE, "incomplete, because nothing was tested"
+    elif not was_tested(results):
+        some = any(cell.outcome != "skip" for cell in results.cells)
+        code, word = (
+            INCOMPLETE,
+            f"incomplete, because {'no target' if some else 'nothing'} was tested",
+        )
     else:
         code, word = GREEN, "green"
     if results.shards and not results.problems:

@@ -55,7 +55,7 @@ def make_plan(
     declared = Axes(
         scenarios=selection.scenarios or config.scenarios,
         targets=selection.targets or list(config.targets),
-        envs=selection.envs or list(project.envs),
+        envs=selection.envs or config.declared_envs(),
         devices=selection.devices or expand_devices(config.devices, facts.gpus),
     )
     notes: list[str] = []

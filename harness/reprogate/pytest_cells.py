@@ -10,6 +10,7 @@ import pytest
 
 from reprogate.cell_key import CellKey
 from reprogate.errors import UsageError
+from reprogate.gate import telling
 from reprogate.reports.layout import explain
 from reprogate.reports.text import one_line, printable
 from reprogate.request import Request
@@ -29,7 +30,7 @@ class CellCollection:
         except UsageError as error:
             raise pytest.UsageError(f"reprogate: {error}") from None
         config.add_cleanup(self._run.__exit__)
-        self._tested: set[bool] = set()
+        self._tested: dict[CellKey, bool] = {}
         self._notes: set[str] = set()
 
     @pytest.hookimpl(wrapper=True)
@@ -44,19 +45,26 @@ class CellCollection:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and report.nodeid.startswith(f"{_NODE}::"):
-            self._tested.add(not report.skipped or hasattr(report, "wasxfail"))
+            key = CellKey.parse(report.nodeid.removeprefix(f"{_NODE}::"), None)
+            self._tested[key] = not report.skipped or hasattr(report, "wasxfail")
             self._notes |= {str(text) for name, text in report.user_properties if name == "note"}
+
+    @property
+    def _only_skipped(self) -> bool:
+        return {self._tested[key] for key in telling(list(self._tested))} == {False}
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # pytest itself is content when everything skips.
-        if self._tested == {False} and session.exitstatus == pytest.ExitCode.OK:
+        if self._only_skipped and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for note in sorted(self._notes):
             terminalreporter.line(f"reprogate: {one_line(note)}")
-        if self._tested == {False}:
-            terminalreporter.line("reprogate: every cell skipped, so nothing was tested", red=True)
+        if self._only_skipped:
+            terminalreporter.line(
+                "reprogate: every cell that counts skipped, so nothing was tested", red=True
+            )
 
 
 class _Cells(pytest.Collector):

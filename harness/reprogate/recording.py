@@ -26,8 +26,7 @@ def update(file: Path, results: Results, force: bool) -> bool:
         results.exit_code = gate.RED
         results.summary = f"{file} was not updated: {unfit}. Mend that, or add --force."
         return False
-    tested = any(cell.verdict not in ("skip", "error") for cell in results.cells)
-    if not (tested or (force and results.cells and file.exists())):
+    if not (gate.was_tested(results) or (force and results.cells and file.exists())):
         return False
     changed = _record(file, results)
     results.exit_code, results.summary = gate.GREEN, f"recorded {file}; cells changed: {changed}"

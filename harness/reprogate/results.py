@@ -103,6 +103,8 @@ class Shards(_Part):
     count: int
     plan: str
     """A digest of the cells, the config, the flags and the data."""
+    baselines: list[str] = []
+    """A digest of each baseline that they were gated against."""
     cells: dict[str, str | None]
     """The id of every cell of the whole plan, in order, with the name of its data file."""
 

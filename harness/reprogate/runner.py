@@ -150,8 +150,9 @@ class Run:
             return cells, None
         rows = hashlib.sha256(ascii([self._trials, self._tasks.tokenizer]).encode()).hexdigest()
         config = self.project.config.model_dump(exclude={"jobs", "baseline"})
-        inputs = [__version__, config, self._selection.model_dump(), self.request.timeout, rows]
-        return shards.split(cells, *numbers, inputs)
+        inputs: list[object] = [__version__, config, self._selection.model_dump(), rows]
+        inputs += [self.request.timeout, self.request.isolation]
+        return shards.split(cells, *numbers, inputs, self._baseline and self._baseline.model_dump())
 
     def _run_cell(self, key: CellKey) -> CellResult:
         skip = self.plan.cells[key]

@@ -21,6 +21,8 @@ def load_results(paths: Sequence[Path], baseline: Path | None, to_record: bool =
     remedy = "Give a file that `reprogate run --json` wrote."
     files = [(path, read_document(path, Results, "results", remedy)) for path in paths]
     shards = join_shards(files)
+    if shards and shards.baselines[1:] and baseline is None:
+        raise UsageError("the shards had different baselines. Gate them with --baseline FILE.")
     homes: dict[str, Path] = {}
     for path, part in files:
         for cell in (cell for cell in part.cells if cell.planned):

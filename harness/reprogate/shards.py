@@ -15,12 +15,12 @@ _MOST_NAMED = 10
 
 
 def split(
-    cells: Sequence[CellKey], index: int, count: int, inputs: object
+    cells: Sequence[CellKey], index: int, count: int, inputs: object, baseline: object
 ) -> tuple[list[CellKey], Shards]:
     """Deal the cells out in turn. ``inputs`` is whatever else decides their outcomes, as JSON."""
     ids = {key.id: key.data for key in cells}
-    digest = hashlib.sha256(json.dumps([list(ids), inputs], sort_keys=True).encode()).hexdigest()
-    shards = Shards(held=[index], count=count, plan=digest[:16], cells=ids)
+    plan, baselines = _digest([list(ids), inputs]), [_digest(baseline)]
+    shards = Shards(held=[index], count=count, plan=plan, baselines=baselines, cells=ids)
     return list(cells[index - 1 :: count]), shards
 
 
@@ -48,7 +48,8 @@ def join_shards(files: Sequence[tuple[Path, Results]]) -> Shards | None:
             raise UsageError(
                 f"{path} does not hold the cells of shard {part.shards}. Run it again."
             )
-    return plan.model_copy(update={"held": sorted(homes)})
+    baselines = {each for _, part in files if part.shards for each in part.shards.baselines}
+    return plan.model_copy(update={"held": sorted(homes), "baselines": sorted(baselines)})
 
 
 def absence(shards: Shards) -> str | None:
@@ -56,6 +57,10 @@ def absence(shards: Shards) -> str | None:
     named = ", ".join(f"{index}/{shards.count}" for index in absent[:_MOST_NAMED])
     more = ", ..." if absent[_MOST_NAMED:] else ""
     return f"shard {named}{more} is absent, so its cells were not judged" if absent else None
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _difference(plan: Shards, other: Shards | None) -> str:

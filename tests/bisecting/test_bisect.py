@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from waiting import wait_until
@@ -80,6 +81,10 @@ def test_it_holds_an_environment_fixed_and_leaves_it_as_it_was(folder, index):
     ran = bisect(folder, "1.0", "1.3", "--env", "mine", "--", "check-it")
     assert ends(ran) == ("1.2", "1.3")
     assert snapshot() == before
+    upgrade = f"{sys.executable} -m uv -q pip install --index {index.url} tool==2.0"
+    upgrade += " && python -c 'import lib'"
+    assert ends(bisect(folder, "1.2", "1.3", "--env", "mine", "--", "sh", "-c", upgrade))
+    assert snapshot() == before
 
 
 def test_a_release_that_conflicts_with_the_held_packages_is_no_pin(folder, index):
@@ -89,6 +94,10 @@ def test_a_release_that_conflicts_with_the_held_packages_is_no_pin(folder, index
     folder.write("reprogate.toml", '[envs.mine]\npackages = ["tool"]')
     ran = bisect(folder, "1", "3", "--env", "mine", *CHECK)
     assert ends(ran) == ("1", "3") and "needs tool>=2, and 1.0 is held" in ran.err
+    index.add("lib", "4", BROKEN, ["tool>=3"])
+    index.add("lib", "3.5", "", ["tool"])
+    ran = bisect(folder, "3.5", "4", "--env", "mine", *CHECK)
+    assert ran.document["conflicts"] == ["lib 4 needs tool>=3, and 1.0 is held"]
 
 
 def test_a_scenario_is_bisected_in_its_ready_environment(folder, nine):
@@ -107,6 +116,36 @@ def test_a_scenario_is_bisected_in_its_ready_environment(folder, nine):
     assert ends(bisect(folder, "1.0", "1.4", "--scenario", "imports")) == ("1.2.0", "1.3.0")
 
 
+def test_under_a_test_runner_the_failing_test_is_the_failure(folder, nine):
+    tests = """
+        import importlib.metadata, unittest
+        VERSION = importlib.metadata.version("lib")
+        class Tests(unittest.TestCase):
+            def test_a(self): assert VERSION < "1.2"
+            def test_b(self): assert VERSION != "1.1.0"
+    """
+    folder.write("test_it.py", tests)
+    folder.write(
+        "run.py", f"import sys; sys.path += {sys.path[1:]}; import pytest; sys.exit(pytest.main())"
+    )
+    for runner in (["-m", "unittest"], ["run.py", "-q", "-p", "no:reprogate"]):
+        ran = bisect(
+            folder,
+            "1.0",
+            "1.2",
+            "--",
+            "python",
+            *runner,
+            env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        )
+        assert ends(ran) == ("1.0.0", "1.2.0") and "test_a" in ran.document["failure"]
+
+
+def test_a_message_that_holds_one_releases_number_is_the_same_on_the_others(folder, nine):
+    check = "import importlib.metadata as m; assert m.version('lib') < '1.2', 'gone in 1.4.0'"
+    assert ends(bisect(folder, "1.0", "1.4", "--", "python", "-c", check)) == ("1.1.0", "1.2.0")
+
+
 def test_it_resumes_after_an_interruption(folder, nine):
     script = """
         import importlib.metadata, pathlib, time
@@ -121,8 +160,10 @@ def test_it_resumes_after_an_interruption(folder, nine):
     flags = ["--good", "1.0", "--bad", "1.5", "--json", "-", "--", "python", "check.py"]
     running = folder.start("bisect", "lib", *flags)
     wait_until(lambda: len(runs.read_text().split()) == 3)
+    (command,) = psutil.Process(running.pid).children()
     running.send_signal(signal.SIGINT)
     running.communicate()
+    wait_until(lambda: not command.is_running() or command.status() == "zombie", 10)
     hold.unlink()
     assert (running.returncode, ends(folder.cli("bisect", "lib", *flags))) == (
         130,

@@ -67,9 +67,12 @@ def test_versions_make_an_axis_and_cells_can_be_excluded(project):
         "uses-lib/-/a+lib=1.1/cpu": "pass",
         "uses-lib/-/a+lib=2.0/cpu": "fail",
     }
-    folder = project(axis + '[[exclude]]\nenv = "a+lib=2*"\nscenario = "uses-lib"')
-    lost = folder.run().cells["uses-lib/-/a+lib=2.0/cpu"]
-    assert (lost["verdict"], lost["message"]) == ("lost", "the config excludes it")
+    ran = project(axis + '[[exclude]]\nenv = "a+lib=2*"').run()
+    assert (ran.code, len(ran.cells)) == (0, 2)
+    ran = project(axis + '[[exclude]]\nenv = "a"').run()
+    assert {(c["verdict"], c["message"]) for c in ran.cells.values()} == {
+        ("lost", "the config excludes it")
+    }
 
 
 def test_an_exclusion_takes_only_the_cells_that_match_every_key(folder):
@@ -106,6 +109,27 @@ def test_a_local_wheel_is_cached_by_its_content(project, index):
         wheel = index.add("lib", "3.0", code)
         folder.write(wheel.name, wheel.read_bytes())
         assert folder.run().cell["message"] == message
+
+
+def test_an_override_cannot_put_another_version_under_an_axis_name(project):
+    folder = project('[envs.a]\nversions = { lib = ["2.0"] }')
+    folder.write("override.txt", "lib==1.0")
+    cell = folder.run(env={"UV_OVERRIDE": "override.txt"}).cell
+    assert cell["verdict"] == "error" and "uv installed 1.0" in cell["message"]
+    assert folder.run().cell["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("steering", ["constraint", "uv.toml", "find-links"])
+def test_whatever_steers_the_resolver_is_part_of_the_cache_key(project, index, steering):
+    folder = project('[envs.a]\nrequirements = "r.txt"')
+    folder.write("r.txt", "--no-index\n-f ./wheels\nlib" if steering == "find-links" else "lib")
+    environ = {"constraint": {"UV_CONSTRAINT": "c.txt"}, "uv.toml": {"UV_NO_CONFIG": "0"}}
+    for version in ("1.0", "1.1"):
+        (wheel,) = index.path.glob(f"lib/lib-{version}-*")
+        folder.write(f"wheels/{wheel.name}", wheel.read_bytes())
+        folder.write("c.txt", f"lib=={version}")
+        folder.write("uv.toml", f'constraint-dependencies = ["lib=={version}"]')
+        assert folder.run(env=environ.get(steering)).cell["message"] == f"{version} True"
 
 
 @pytest.mark.parametrize("setting", ["pip.conf", "extra", "find-links", "uv", "uv.toml"])
@@ -240,6 +264,7 @@ def test_a_declared_environment_without_torch_is_red_though_something_passes_the
         ('[envs.a]\nimage = "x"\nmemory = "lots"', '"512m"'),
         ('[envs.a]\npackage = ["x"]', "Did you mean 'packages'?"),
         ('[envs.current]\npackages = ["x"]', "Leave it empty"),
+        ('[envs.a]\nrequirements = "a\\u0000"', "NUL"),
         ("[[exclude]]", "give `scenario`"),
         ('[[exclude]]\ntarget = "troch"', "Did you mean 'torch'?"),
         ('[[exclude]]\nscenario = "long-txt"', "Did you mean 'long-text'?"),

@@ -57,6 +57,10 @@ def test_gaps_duplicates_and_strangers_are_rejected(folder):
     for flags in (["--shard", "2/4"], ["--shard", "2/3", "--timeout", "99"], []):
         folder.cli("run", "--json", "other.json", *flags)
         assert "another plan" in merge(folder, one, "other.json", three).refusal()
+    folder.write("b.json", '{"schema": 1, "cells": {}}')
+    folder.cli("run", "--json", "other.json", "--shard", "2/3", "--baseline", "b.json")
+    assert "different baselines" in merge(folder, one, "other.json", three).refusal()
+    assert merge(folder, one, "other.json", three, "--baseline", "b.json").code == 0
     cut = json.loads((folder.path / two).read_bytes()) | {"cells": []}
     folder.write(two, json.dumps(cut))
     assert "does not hold the cells" in merge(folder, one, two, three).refusal()

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from reprogate.plugins import load_catalogue
+
 CELL = "clean-training/toy/current/cpu"
 CONTROL = ("--scenario", "clean-training")
 SKIPS = 'requires = ["a_module_that_is_not_installed"]'
@@ -193,3 +195,14 @@ def test_a_regression_names_the_versions_that_changed(folder):
     assert ran.cell["changes"] == [{"package": "fastmath", "before": "1.0", "now": "2.0"}]
     assert "fastmath 1.0 -> 2.0" in ran.err
     assert json.loads((folder.path / "reprogate.baseline.json").read_text())["schema"] == 1
+
+
+def test_only_a_scenario_without_a_target_could_run(folder):
+    skips = "from reprogate import scenario\nS = scenario('trains', requires=['absent'])(print)\n"
+    folder.write("mine.py", skips + "T = scenario('idle', target=False)(lambda cell: None)")
+    others = (name for name in load_catalogue().scenarios)
+    tables = "".join(f'[[exclude]]\nscenario = "{name}"\n' for name in others)
+    folder.write("reprogate.toml", f'plugins = ["mine.py"]\n{tables}')
+    for flags in ([], ["--update-baseline"]):
+        ran = folder.run(*flags, "--isolation", "fresh")
+        assert ran.code == 3 and "no target was tested" in ran.document["summary"]

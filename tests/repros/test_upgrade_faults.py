@@ -65,7 +65,7 @@ def test_torchdata_meets_the_same_faults(online):
 def test_tokenizer_parity_on_the_users_rows_and_vocabulary(online):
     letters = "abcdefghijklmnopqrstuvwxyz"
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
-    online.write("vocab.txt", "\r\n".join(tokens))
+    online.write("vocab.txt", " \r\n".join(tokens))
     plain = "text,label\n" + "good day,a\nbad day,b\n" * 3
     flags = ["--env", "ready-tokenizers", "--data", "rows.csv", "--tokenizer", "vocab.txt"]
     online.write("rows.csv", plain)
@@ -90,7 +90,7 @@ def test_torchtext_and_an_old_torch(online, large):
 
 def test_shrinking_leaves_only_what_matters():
     assert shrink("Dear Zoë Müller, hello", lambda text: "ü" in text) == "ü"
-    assert shrink("x" * 300, lambda text: len(text) > 100) == "a" * 101
+    assert shrink("пациент" * 40, lambda text: len(text) > 100) == "a" * 101
 
 
 @pytest.mark.parametrize(

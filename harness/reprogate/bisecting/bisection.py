@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -35,6 +34,7 @@ class Boundary(Document):
     failure: str
     fault: str | None
     also_changed: list[str]
+    conflicts: list[str]
     tried: list[Tried]
 
     @property
@@ -43,20 +43,18 @@ class Boundary(Document):
 
 
 class Bisection:
-    """``versions`` run from the good end to the bad one. ``match`` says which failures count."""
+    """``versions`` run from the good end to the bad one."""
 
     def __init__(
         self,
         package: str,
         versions: Sequence[str],
         probe: RunProbe,
-        match: re.Pattern[str] | None,
         tell: Callable[[Tried], None],
     ) -> None:
         self._package = package
         self._versions = versions
         self._run = probe
-        self._match = match
         self._tell = tell
         self._probes: dict[str, Probe] = {}
         self._tried: list[Tried] = []
@@ -66,7 +64,8 @@ class Bisection:
         self._check_ends()
         good, bad = find_boundary(len(self._versions), lambda at: self._judge(self._versions[at]))
         last_good, first_bad = self._versions[good], self._versions[bad]
-        failure = next(filter(None, map(self._failure(first_bad), self._watched)))
+        failure = self._failure(first_bad)
+        assert failure
         then, now = (self._probes[version].packages for version in (last_good, first_bad))
         bound = ">=" if Version(last_good) > Version(first_bad) else "<="
         return Boundary(
@@ -82,6 +81,11 @@ class Bisection:
                 name
                 for name in sorted({*then, *now} - {self._package})
                 if then.get(name) != now.get(name)
+            ],
+            conflicts=[
+                said
+                for version in (last_good, first_bad)
+                for said in (*self._probes[version].conflicts, *self._probes[version].objections)
             ],
             tried=self._tried,
         )
@@ -101,7 +105,7 @@ class Bisection:
         self._watched = {
             part: seen
             for part, seen in bad.items()
-            if self._is_wanted(seen) and part in good and good[part].outcome == "pass"
+            if seen.fails_like(seen) and part in good and good[part].outcome == "pass"
         }
         if not self._watched:
             self._refuse_ends(good, bad)
@@ -132,17 +136,11 @@ class Bisection:
             "Try another --bad."
         )
 
-    def _is_wanted(self, seen: Seen, like: Seen | None = None) -> bool:
-        if self._match:
-            return seen.outcome == "fail" and bool(self._match.search(seen.message))
-        return seen.fails_like(like or seen)
-
-    def _failure(self, version: str) -> Callable[[str], Seen | None]:
-        def of(part: str) -> Seen | None:
-            seen = self._probes[version].seen.get(part)
-            return seen if seen and self._is_wanted(seen, self._watched[part]) else None
-
-        return of
+    def _failure(self, version: str) -> Seen | None:
+        """Give the first part that fails on this release as it does at the bad end."""
+        seen = self._probes[version].seen
+        same = (p for p, bad in self._watched.items() if p in seen and seen[p].fails_like(bad))
+        return next((seen[part] for part in same), None)
 
     def _judge(self, version: str) -> Side:
         if version not in self._probes:
@@ -150,7 +148,7 @@ class Bisection:
         probe = self._probes[version]
         parts = [probe.seen.get(part) or Seen(outcome="skip") for part in self._watched]
         other = next((seen for seen in parts if seen.outcome != "pass"), None)
-        failure = next(filter(None, map(self._failure(version), self._watched)), None)
+        failure = self._failure(version)
         side: Side = "unusable"
         if probe.not_installed:
             detail = f"cannot be installed: {probe.not_installed}"

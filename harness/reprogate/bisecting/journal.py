@@ -19,6 +19,7 @@ class Probe(BaseModel):
     not_installed: str | None = None
     packages: dict[str, str] = {}
     conflicts: list[str] = []
+    objections: list[str] = []
 
 
 _PROBES = TypeAdapter(dict[str, Probe])

@@ -1,7 +1,4 @@
-"""A probe's venv: one release installed, and links to everything else that is held fixed.
-
-uv is done with the venv before the first link is made, so it can never change the held packages.
-"""
+"""A probe's venv: one release installed, and links to everything else that is held fixed."""
 
 from __future__ import annotations
 
@@ -11,16 +8,15 @@ import os
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from reprogate.api.checks import Survey
 from reprogate.environments.cache import Entry, Venvs, cache_folder
 from reprogate.environments.indexes import Indexes
 from reprogate.environments.installer import Installer
-from reprogate.environments.site_packages import recorded_files, site_packages
+from reprogate.environments.site_packages import recorded_files, site_packages, unmet
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,11 @@ class Layer:
     python: Path
     packages: dict[str, str]  # what was installed for this probe, by name
     conflicts: list[str]  # what the release asks for, that the held packages do not give
+    objections: list[str]  # the held packages that ask for another release
+    metadata: list[Path]
+
+    def is_intact(self) -> bool:
+        return all(path.exists() for path in self.metadata)
 
 
 @contextlib.contextmanager
@@ -39,6 +40,7 @@ def layer(
     :raises Unavailable: if the release cannot be installed.
     """
     fixed = {name: each for name, each in held.packages.items() if name not in (package, "python")}
+    python, pin = held.packages["python"], f"{package}=={version}"
     made: list[Layer] = []
 
     def build(installer: Installer) -> None:
@@ -46,74 +48,79 @@ def layer(
         excludes = installer.venv / "held.txt"
         excludes.write_text("\n".join(fixed))
         holding = ["--excludes", str(excludes)] if fixed else []
-        installer.install(*holding, "--only-binary", package, "--", f"{package}=={version}")
+        installer.install(*holding, "--only-binary", package, "--", pin)
+        installer.check_installed([pin])
         own = site_packages(installer.venv) or installer.venv
         added = list(importlib.metadata.distributions(path=[str(own)]))
         versions = {str(canonicalize_name(each.name)): each.version for each in added}
-        needs = [need for each in added for need in each.requires or ()]
-        conflicts = list(_conflicts(needs, fixed, held.packages["python"]))
+        conflicts = [
+            f"{each.name} {each.version} needs {need}, and {have} is held"
+            for each in added
+            for need, have in unmet(each.requires or (), fixed, python)
+        ]
+        objections = [
+            f"{each.name} asks for {need}, not {version}"
+            for each in importlib.metadata.distributions(path=list(map(str, held.paths)))
+            for need, _ in unmet(each.requires or (), {package: version}, python)
+        ]
+        metadata = list(own.glob("*.dist-info"))
+        installed = {file for each in metadata for file in recorded_files(each)}
         for folder in held.paths:
-            _link_packages(folder, own, package, installer.python)
-        made.append(Layer(installer.python, versions, conflicts))
+            _link_packages(folder, own, package, installed, installer.python)
+        made.append(Layer(installer.python, versions, conflicts, objections, metadata))
 
     key = secrets.token_hex(8)
     try:
         with contextlib.closing(Venvs()) as venvs:
-            venvs.ensure(key, f"{package}=={version}", root, indexes, build)
+            venvs.ensure(key, pin, root, indexes, build)
             yield made[0]
     finally:
         with contextlib.suppress(OSError):
             Entry(cache_folder() / key, None, 0).remove()
 
 
-def _conflicts(needs: list[str], fixed: dict[str, str], python: str) -> Iterator[str]:
-    markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
-    for text in needs:
-        with contextlib.suppress(InvalidRequirement, ValueError):
-            need = Requirement(text)
-            have = fixed.get(canonicalize_name(need.name))
-            applies = not need.marker or need.marker.evaluate({**markers, "extra": ""})
-            if have and applies and not need.specifier.contains(have, prereleases=True):
-                yield f"it needs {need.name}{need.specifier}, and {have} is held"
-
-
-def _link_packages(source: Path, own: Path, package: str, python: Path) -> None:
+def _link_packages(
+    source: Path, own: Path, package: str, installed: set[str], python: Path
+) -> None:
     """Link all of ``source`` but the package, and whatever else owns the same files."""
-    installed = {file for each in own.glob("*.dist-info") for file in recorded_files(each)}
-    hidden: set[PurePath] = set()
-    native: set[PurePath] = set()
+    hidden: set[str] = set()
     distributions = list(source.glob("*.dist-info"))
     for metadata in distributions:
         files = recorded_files(metadata)
         same = canonicalize_name(metadata.name.partition("-")[0]) == package
         # NVIDIA's wheels all hold one empty nvidia/__init__.py, and are no rivals for that.
         if same or len(installed.intersection(files)) > 3:
-            hidden |= {PurePath(metadata.name), *map(PurePath, files)}
+            hidden |= {metadata.name, *files}
+            hidden |= {
+                f"{file[:-11]}__pycache__" for file in files if file.endswith("/__init__.py")
+            }
             continue
-        native |= {PurePath(file) for file in files if ".so" in file}
         for script in (file for file in files if file.startswith("../") and "/bin/" in file):
             _copy_script(source / script, python)
-    # A library finds its neighbours from its own folder, which a link would put in the source.
-    real = {parent for file in hidden | native for parent in file.parents}
     if distributions:
-        _link(source, own, PurePath(), real, hidden)
+        _link(str(source), str(own), "", hidden)
 
 
-def _link(
-    source: Path, own: Path, at: PurePath, real: set[PurePath], hidden: set[PurePath]
-) -> None:
-    for name in os.listdir(source / at):
-        inner, twin = at / name, own / at / name
-        if inner in hidden or twin.is_symlink():
-            continue
-        if (source / inner).is_dir() and (inner in real or twin.is_dir()):
-            twin.mkdir(exist_ok=True)
-            _link(source, own, inner, real, hidden)
-            # An empty folder of the hidden release would still import, as a namespace package.
-            with contextlib.suppress(OSError):
-                twin.rmdir()
-        elif not (twin.exists() or (name == "__pycache__" and at / "__init__.py" in hidden)):
-            twin.symlink_to(source / inner)
+def _link(source: str, own: str, at: str, hidden: set[str]) -> None:
+    """Link files, never folders.
+
+    Through a folder's link, a command that runs pip would change the held packages, and a library
+    would find its neighbours among them.
+    """
+    with os.scandir(f"{source}/{at}") as entries:
+        for entry in entries:
+            inner, twin = at + entry.name, f"{own}/{at}{entry.name}"
+            if inner in hidden:
+                continue
+            with contextlib.suppress(FileExistsError, NotADirectoryError):
+                if not entry.is_dir():
+                    os.symlink(entry.path, twin)
+                    continue
+                os.makedirs(twin, exist_ok=True)
+                _link(source, own, f"{inner}/", hidden)
+                # An empty folder of the hidden release would still import, as a namespace package.
+                with contextlib.suppress(OSError):
+                    os.rmdir(twin)
 
 
 def _copy_script(script: Path, python: Path) -> None:

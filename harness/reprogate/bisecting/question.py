@@ -21,7 +21,7 @@ from reprogate.bisecting.bisection import Bisection, Boundary, Tried
 from reprogate.bisecting.journal import Journal, Probe
 from reprogate.bisecting.layers import layer
 from reprogate.bisecting.releases import parse_version, releases_between
-from reprogate.bisecting.subjects import Cells, Command, Subject
+from reprogate.bisecting.subjects import Cells, Command, FailureReader, Subject
 from reprogate.config import Project, load_project
 from reprogate.doctor.surveying import survey_python
 from reprogate.environments.cache import Venvs
@@ -58,7 +58,7 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
     package, good, bad, match = _check(question)
     project = load_project(question.config)
     catalogue = load_catalogue(project.config.plugins, project.root)
-    subject, env = _subject(question, project, catalogue)
+    subject, env = _subject(question, project, FailureReader(catalogue, match))
     with contextlib.closing(Venvs()) as venvs, _as_bad_usage():
         indexes = find_indexes(project.root)
         held = _held(env, project, catalogue, venvs)
@@ -73,7 +73,14 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
             try:
                 with layer(package, version, held, project.root, indexes) as made:
                     seen = subject.observe(made.python, version, only)
-                done = Probe(seen=seen, packages=made.packages, conflicts=made.conflicts)
+                    if not made.is_intact():
+                        raise Unavailable("the command replaced it. Leave out its install step")
+                done = Probe(
+                    seen=seen,
+                    packages=made.packages,
+                    conflicts=made.conflicts,
+                    objections=made.objections,
+                )
             except Unreachable:
                 raise
             except Unavailable as error:
@@ -82,7 +89,7 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
             return done
 
         try:
-            found = Bisection(package, list(map(str, releases)), probe, match, tell).search()
+            found = Bisection(package, list(map(str, releases)), probe, tell).search()
         except UsageError:
             journal.discard()  # the user will now mend something, which makes its probes stale
             raise
@@ -113,18 +120,19 @@ def _check(question: Question) -> tuple[str, Version, Version, re.Pattern[str] |
 
 
 def _subject(
-    question: Question, project: Project, catalogue: Catalogue
+    question: Question, project: Project, reader: FailureReader
 ) -> tuple[Subject, str | None]:
     """Give what to run, and the environment whose packages are held."""
+    catalogue = reader.catalogue
     timeout = Request(timeout=question.timeout).timeout or project.config.timeout
     flags = Axes(targets=list(question.targets), envs=[question.env] if question.env else [])
     envs = select(project, catalogue, flags).envs
     if len(envs) > 1:
         raise UsageError(f"--env {question.env} is several environments. Give one, as {envs[0]}.")
     if question.scenario is None:
-        return Command(question.command, timeout, catalogue), next(iter(envs), None)
+        return Command(question.command, timeout, reader), next(iter(envs), None)
     scenario = find_scenario(question.scenario, project, catalogue)
-    cells = Cells(question.scenario, question.targets, timeout, project, catalogue)
+    cells = Cells(question.scenario, question.targets, timeout, project, reader)
     return cells, next(iter([*envs, *scenario.environments]), None)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -19,12 +20,17 @@ from reprogate.config_envs import EnvConfig
 from reprogate.executors.local import TELEMETRY_OFF
 from reprogate.plugins import Catalogue
 from reprogate.redaction import hide_secrets
+from reprogate.reports.text import printable
 from reprogate.request import Request
 from reprogate.runner import Run
 from reprogate.signature import signature
 from reprogate.worker.commands import run_command
 
 _ENV = "probe"
+# As pytest and unittest list them.
+_FAILED_TEST = re.compile(
+    r"(?m)^(?:FAILED|ERROR) (\S+\.py(?:::.*?)?)(?: - .*)?$|^(?:FAIL|ERROR): (\w+ \([\w.]+\)).*$"
+)
 
 
 class Seen(BaseModel):
@@ -32,20 +38,32 @@ class Seen(BaseModel):
 
     outcome: Literal["pass", "fail", "skip", "error"]
     message: str = ""
-    signature: str = ""
+    identities: set[str] = set()  # two failures are the same if they share one
     fault: str | None = None  # only where the message itself tells
 
-    @classmethod
-    def failure(cls, kind: str, message: str, version: str, catalogue: Catalogue) -> Seen:
-        message = hide_secrets(message, os.environ)
-        steady = signature(kind, message.replace(version, "<version>"))
-        fault = blame(message, [], None, catalogue.faults)
-        return cls(outcome="fail", message=message, signature=steady, fault=fault)
-
     def fails_like(self, other: Seen) -> bool:
+        return self.outcome == "fail" and bool(self.identities & other.identities)
+
+
+@dataclass(frozen=True)
+class FailureReader:
+    catalogue: Catalogue
+    match: re.Pattern[str] | None
+
+    def read(self, message: str, signed: str, output: str, version: str) -> Seen:
         """Libraries reword their errors between releases, so one fault counts as one failure."""
-        same_fault = self.fault is not None and self.fault == other.fault
-        return self.outcome == "fail" and (self.signature == other.signature or same_fault)
+        # A test runner's last line is the same whichever test failed.
+        tests = list(_FAILED_TEST.finditer(printable(output)))
+        message = hide_secrets("; ".join(t[0] for t in tests[:3]) or message, os.environ)
+        fault = blame(message, [], None, self.catalogue.faults)
+        identities = {test[1] or test[2] for test in tests} or {
+            signed,
+            signed.replace(version, "<version>"),
+            *filter(None, [fault]),
+        }
+        if self.match:
+            identities = {"--match"} if any(map(self.match.search, (message, output))) else set()
+        return Seen(outcome="fail", message=message, identities=identities, fault=fault)
 
 
 class Subject(Protocol):
@@ -57,7 +75,7 @@ class Subject(Protocol):
 class Command:
     words: Sequence[str]
     timeout: float
-    catalogue: Catalogue
+    reader: FailureReader
 
     def observe(self, python: Path, version: str, only: Collection[str]) -> dict[str, Seen]:
         environ = {
@@ -70,13 +88,16 @@ class Command:
         environ.pop("PYTHONHOME", None)
         deadline = time.monotonic() + self.timeout
         try:
-            stop = run_command(
+            ending = run_command(
                 self.words, Path.cwd(), environ, give_up=lambda: time.monotonic() > deadline
-            ).stop
+            )
         except Unjudged as error:
             return {"the command": Seen(outcome="error", message=str(error))}
-        failure = stop and Seen.failure(stop.kind, stop.summary, version, self.catalogue)
-        return {"the command": failure or Seen(outcome="pass")}
+        if ending.stop is None:
+            return {"the command": Seen(outcome="pass")}
+        message = hide_secrets(ending.stop.summary, os.environ)
+        signed = signature(ending.stop.kind, message)
+        return {"the command": self.reader.read(message, signed, ending.output, version)}
 
 
 @dataclass(frozen=True)
@@ -85,7 +106,7 @@ class Cells:
     targets: Sequence[str]
     timeout: float
     project: Project
-    catalogue: Catalogue
+    reader: FailureReader
 
     def observe(self, python: Path, version: str, only: Collection[str]) -> dict[str, Seen]:
         keys = [CellKey.parse(f"{part}/{_ENV}/cpu", None) for part in only]
@@ -96,7 +117,7 @@ class Cells:
         request = Request(
             scenarios=selectors, targets=targets, timeout=self.timeout, gated=False, with_naive=True
         )
-        with Run(request, project, self.catalogue) as run:
+        with Run(request, project, self.reader.catalogue) as run:
             results = run.execute()
         if results.interrupted:
             raise KeyboardInterrupt
@@ -104,7 +125,6 @@ class Cells:
         for cell in results.cells:
             found = Seen(outcome=cell.outcome, message=cell.message)
             if cell.signature:
-                found = Seen.failure("", cell.message, version, self.catalogue)
-                found.signature = cell.signature.replace(version, "<version>")
+                found = self.reader.read(cell.message, cell.signature, cell.log, version)
             seen[cell.id.removesuffix(f"/{_ENV}/cpu")] = found
         return seen

@@ -25,6 +25,7 @@ def render(found: Boundary) -> str:
         lines.append(f"- Not judged, so the change may be in any of: {', '.join(found.between)}")
     if found.also_changed:
         lines.append(f"- Its dependencies differ too: {', '.join(found.also_changed)}")
+    lines += [f"- Unmet requirement: {code(conflict)}" for conflict in found.conflicts]
     lines += ["", "It fails with:", "", f"    {one_line(found.failure, 600)}"]
     lines += ["", "| Release | Result | Detail |", "|---|---|---|"]
     for tried in sorted(found.tried, key=lambda each: Version(each.version)):

@@ -22,7 +22,7 @@ def command(
     target: Annotated[list[str] | None, option("--target", "NAME", "Run it on this.")] = None,
     env: Annotated[str | None, option("--env", "NAME", "Hold this one's packages fixed.")] = None,
     match: Annotated[
-        str | None, option("--match", "REGEX", "Only an error that matches is the failure.")
+        str | None, option("--match", "REGEX", "Only a failure whose output matches counts.")
     ] = None,
     timeout: Annotated[float | None, option("--timeout", "S", "Seconds for one run.")] = None,
     json: options.Json = None,

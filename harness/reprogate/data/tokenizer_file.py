@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
 from reprogate.documents import read_bytes
@@ -21,7 +22,7 @@ def read_tokenizer(path: Path | None) -> str | None:
     try:
         text = raw.decode(json.detect_encoding(raw))
         if not text.lstrip().startswith("{"):
-            text = text.replace("\r\n", "\n")
+            text = re.sub(r"[ \t]*(?:\r\n?|\n|\Z)", "\n", text).rstrip("\n")
             if "[UNK]" in text.split("\n"):
                 return text
             raise UsageError(f"tokenizer {path} has no line [UNK]. {_ADVICE}")

@@ -53,9 +53,10 @@ class Venvs:
             installer.create(recipe.interpreter)
             file = ["--requirements", recipe.requirements] if recipe.requirements else []
             # uv would reuse its wheel of a local project whose sources have changed since.
-            local = any(path.suffix == ".py" for path in recipe.local_files())
+            local = recipe.has_local_project()
             if file or recipe.packages:
                 installer.install(*file, *["--refresh"] * local, "--", *recipe.packages)
+            installer.check_installed(recipe.packages)
             borrow_bytecode(installer.venv, (entry.path for entry in entries() if entry.about))
             installer.compile_bytecode()
 

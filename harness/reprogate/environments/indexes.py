@@ -27,6 +27,7 @@ class Indexes:
     no_index: bool = False
     certificates: list[str] = field(default_factory=list)
     trusted_hosts: list[str] = field(default_factory=list)
+    uv_tables: list[dict[str, Any]] = field(default_factory=list)
     for_uv: dict[str, str] = field(default_factory=dict)
 
 
@@ -93,6 +94,7 @@ def _pip_settings() -> dict[str, str]:
 def _uv_settings(root: Path) -> Indexes:
     found = Indexes()
     for folder, table in _uv_tables(root):
+        found.uv_tables += [table] if table else []
         # uv names what is wrong with its own settings, when it runs.
         with contextlib.suppress(AttributeError, KeyError, TypeError):
             _add_uv_table(found, folder, {**table, **table.get("pip", {})})

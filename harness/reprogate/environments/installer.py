@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.metadata
 import os
 import re
 import signal
@@ -13,7 +14,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from reprogate.environments.indexes import Indexes
+from reprogate.environments.site_packages import site_packages, unmet
 from reprogate.environments.unavailable import Unavailable
 
 _LONGEST_REASON = 1500
@@ -45,6 +49,16 @@ class Installer:
     def install(self, *arguments: str) -> None:
         offline = ["--no-index"] if self.indexes.no_index else []
         self._uv("pip", "install", "--python", str(self.python), *offline, *arguments)
+
+    def check_installed(self, requirements: Sequence[str]) -> None:
+        """uv lets an override win over a pin, and a cell would then bear the wrong version."""
+        found = importlib.metadata.distributions(path=[str(site_packages(self.venv))])
+        versions = {str(canonicalize_name(each.name)): each.version for each in found}
+        for need, have in unmet(requirements, versions):
+            raise Unavailable(
+                f"{need} was asked for, and uv installed {have}. Remove it from uv's "
+                "override-dependencies or UV_OVERRIDE."
+            )
 
     def compile_bytecode(self) -> None:
         """Compile what is not compiled yet. Packages ship files that do not, and that is fine."""

@@ -17,6 +17,8 @@ from reprogate.environments.indexes import Indexes
 from reprogate.environments.unavailable import Unavailable
 
 _NESTED = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(\S.*)")
+_FIND_LINKS = re.compile(r"(?:-f|--find-links)[ =]*(\S.*)")
+_STEERING = ("TORCH_BACKEND", "EXCLUDE_NEWER", "RESOLUTION", "PRERELEASE", "INDEX_STRATEGY")
 _LOCAL = re.compile(r"(?:(?:-e|--editable)[ =]*|[\w.\[\], -]+@ *)?(?:file://)?([^\[;#]+)")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 # A project's folder also holds reports and baselines, which change with every run.
@@ -46,25 +48,30 @@ class Recipe:
         )
 
     def local_files(self) -> list[Path]:
-        """List the files on this machine whose content decides what is installed."""
-        lines = [*self.packages, *([f"-r {self.requirements}"] if self.requirements else [])]
-        return list(self._files(lines, self.root, set()))
+        """List the files on this machine whose content decides what is installed.
+
+        A folder stands for the names and sizes of the wheels in it.
+        """
+        files = [os.environ.get(f"UV_{kind}", "") for kind in ("CONSTRAINT", "OVERRIDE", "EXCLUDE")]
+        files = [*" ".join(files).split(), *filter(None, [self.requirements])]
+        return list(self._files([*self.packages, *(f"-r {f}" for f in files)], self.root, set()))
+
+    def has_local_project(self) -> bool:
+        return any(path.suffix == ".py" for path in self.local_files())
 
     def digest(self, indexes: Indexes) -> str:
         # The same pin is another wheel on another index: torch has one for each CUDA version.
         sources = [indexes.default, indexes.extra, indexes.find_links, indexes.no_index]
-        steering = ("UV_TORCH_BACKEND", "UV_EXCLUDE_NEWER", "UV_RESOLUTION", "UV_PRERELEASE")
-        facts = [sorted(self.packages), self.interpreter, platform.machine(), sources]
-        digest = hashlib.sha256(json.dumps([facts, list(map(os.environ.get, steering))]).encode())
+        steering = [indexes.uv_tables, [os.environ.get(f"UV_{name}") for name in _STEERING]]
+        facts = [sorted(self.packages), self.interpreter, platform.machine(), sources, steering]
         try:
-            for path in self.local_files():
-                with path.open("rb") as file:
-                    digest.update(
-                        os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest()
-                    )
+            folders = filter(os.path.isdir, (_path(place) for place in indexes.find_links))
+            facts += [_content(path) for path in (*self.local_files(), *map(Path, folders))]
+            # An editable install points at its checkout, so it serves no other.
+            facts += [str(self.root)] * self.has_local_project()
         except OSError as error:
             raise Unavailable(f"cannot read {error.filename}: {error.strerror}") from None
-        return digest.hexdigest()[:16]
+        return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:16]
 
     def _files(self, lines: Sequence[str], folder: Path, seen: set[Path]) -> Iterator[Path]:
         for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in lines):
@@ -75,8 +82,23 @@ class Recipe:
                     seen.add(file)
                     yield file
                     yield from self._files(_lines(file), file.parent, seen)
+            elif links := _FIND_LINKS.fullmatch(line):
+                yield from filter(
+                    os.path.isdir, (at / _path(links[1]) for at in (folder, self.root))
+                )
             elif local and re.search(r"^\.|/|\.(whl|gz|zip)$", named := unquote(local[1].strip())):
                 yield from _sources(self.root / named)
+
+
+def _path(place: str) -> str:
+    return unquote(place.removeprefix("file://")) if place.startswith("file://") else place
+
+
+def _content(path: Path) -> list[str]:
+    if path.is_dir():  # its wheels may be gigabytes, too much to read in every run
+        return sorted(f"{file.name} {file.stat().st_size}" for file in path.glob("*.whl"))
+    with path.open("rb") as file:
+        return [path.name, hashlib.file_digest(file, "sha256").hexdigest()]
 
 
 def _lines(file: Path) -> list[str]:

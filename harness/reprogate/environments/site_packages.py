@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import csv
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 
 def site_packages(venv: Path) -> Path | None:
@@ -18,6 +21,24 @@ def recorded_files(metadata: Path) -> list[str]:
     with contextlib.suppress(OSError), (metadata / "RECORD").open(encoding="utf-8") as record:
         return [row[0] for row in csv.reader(record) if row]
     return []
+
+
+def unmet(
+    requirements: Iterable[str], versions: Mapping[str, str], python: str | None = None
+) -> Iterator[tuple[str, str]]:
+    """Give each requirement that an installed version does not fit, with that version.
+
+    Requirements with markers count only if the ``python`` to judge them for is given.
+    """
+    markers = {"python_full_version": python or "", "extra": ""}
+    markers["python_version"] = markers["python_full_version"].rpartition(".")[0]
+    for text in requirements:
+        with contextlib.suppress(ValueError):  # a path or a URL, which names no version
+            need = Requirement(text)
+            have = versions.get(canonicalize_name(need.name))
+            applies = not need.marker or (python and need.marker.evaluate(markers))
+            if have and applies and not need.specifier.contains(have, prereleases=True):
+                yield f"{need.name}{need.specifier}", have
 
 
 def borrow_bytecode(venv: Path, donors: Iterable[Path]) -> None:

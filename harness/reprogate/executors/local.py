@@ -118,7 +118,8 @@ class Workers:
     def _server(self, python: str, launch: dict[str, Any], device: str) -> Iterator[ServerLink]:
         # A container runs one cell at a time, so that its memory limit is that cell's own.
         alone = "image" in launch["env"]
-        key = json.dumps([launch, alone and device], sort_keys=True)
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")  # Ray sets this anew for each task
+        key = json.dumps([launch, alone and device, visible], sort_keys=True)
         with self._lock:
             self._check_open()
             fitting = (each for each in self._servers if each.key == key and not each.link.died)

@@ -74,11 +74,13 @@ def run_command(
     with process:
         assert process.stdout and process.stderr
         sinks = {process.stdout.fileno(): out.add, process.stderr.fileno(): err.add}
-        pump(sinks, lambda: process.poll() is not None or bool(give_up and give_up()))
-        code = process.returncode
-        if give_up is not None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+        try:
+            pump(sinks, lambda: process.poll() is not None or bool(give_up and give_up()))
+            code = process.returncode
+        finally:
+            if give_up is not None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
     stdout, stderr = out.tail.text(), err.tail.text()
     return Ending(
         _stop(code, stderr, stdout), out.watch.losses + err.watch.losses, f"{stdout}\n{stderr}"

@@ -24,6 +24,7 @@ _OWN = "own-rows"
 _MOST_SHRUNK = 200
 _MOST_SHOWN = 3
 _LONGEST = 60
+_MOST_TELLING = 3
 _Spell = Callable[[str], list[str]]
 
 
@@ -99,15 +100,18 @@ def _compare(texts: Sequence[str], expected: _Spell, other: _Spell) -> str:
     shortest = sorted(
         {shrink(text, differs) for text in differing[:_MOST_SHRUNK]}, key=lambda t: (len(t), t)
     )
-    lines = [
-        f"{_brief(ascii(text))} gives [{_brief(' '.join(other(text)))}], "
-        f"not [{_brief(' '.join(expected(text)))}]"
-        for text in shortest
-    ]
+    lines = list(dict.fromkeys(_describe(text, expected(text), other(text)) for text in shortest))
     if not lines:
         return ""
     print(*lines, sep="\n")
     return f"on {len(differing):,} of {len(texts):,} texts: {', and '.join(lines[:_MOST_SHOWN])}"
+
+
+def _describe(text: str, expected: list[str], other: list[str]) -> str:
+    if len(text.replace("a", "")) > _MOST_TELLING:  # it may still be a user's word
+        return f"{len(text)} characters give {len(other)} tokens, not {len(expected)}"
+    shown, got, wanted = map(_brief, (ascii(text), " ".join(other), " ".join(expected)))
+    return f"{shown} gives [{got}], not [{wanted}]"
 
 
 def _brief(text: str) -> str:
@@ -128,5 +132,5 @@ def shrink(text: str, differs: Callable[[str], bool]) -> str:
         size = 1 if size == 1 and text != before else size // 2
     for at, character in enumerate(text):
         plainer = f"{text[:at]}a{text[at + 1 :]}"
-        text = plainer if character.isascii() and character.isalnum() and differs(plainer) else text
+        text = plainer if character.isalnum() and differs(plainer) else text
     return text
