@@ -25,7 +25,7 @@ test-large: $(VENV)/.dev
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet atheris
 	for parser in log data config; do \
-		$(BIN)/python tests/fuzz/parsers.py $$parser -max_total_time=120 -timeout=20 || exit; \
+		$(BIN)/python tests/fuzz/parsers.py $$parser -max_total_time=120 -timeout=20 -len_control=0 || exit; \
 	done
 
 lint: $(VENV)/.dev

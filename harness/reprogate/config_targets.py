@@ -10,7 +10,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from reprogate.documents import Table
-from reprogate.errors import unknown
+from reprogate.errors import BAD_PATTERN, unknown
 from reprogate.worker.command_target import FILES, PLACEHOLDER, PLACEHOLDERS
 
 
@@ -51,7 +51,7 @@ class TargetConfig(Table):
         try:
             if re.search(pattern, ""):
                 raise ValueError("it matches any message, so every raw error would pass")
-        except re.error as error:
+        except BAD_PATTERN as error:
             raise ValueError(f"not a regular expression: {error}") from None
         return pattern
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 from collections.abc import Iterable
 
+BAD_PATTERN = (re.error, OverflowError, RecursionError)  # what compiling one can raise
 POSIX = os.name == "posix"
 _MOST_CHOICES = 12
 

@@ -29,7 +29,7 @@ from reprogate.environments.indexes import find_indexes
 from reprogate.environments.installer import Unreachable
 from reprogate.environments.recipe import Recipe
 from reprogate.environments.unavailable import Unavailable
-from reprogate.errors import UsageError
+from reprogate.errors import BAD_PATTERN, UsageError
 from reprogate.name_checks import find_scenario, select
 from reprogate.plugins import Catalogue, load_catalogue
 from reprogate.redaction import hide_secrets
@@ -115,7 +115,7 @@ def _check(question: Question) -> tuple[str, Version, Version, re.Pattern[str] |
         raise UsageError(
             f"{question.package!r} is not a package's name. Give no version."
         ) from None
-    except re.error as error:
+    except BAD_PATTERN as error:
         raise UsageError(f"--match is not a regular expression: {error}.") from None
 
 

@@ -12,7 +12,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option, switch
-from reprogate.errors import UsageError, require_posix
+from reprogate.errors import BAD_PATTERN, UsageError, require_posix
 
 if TYPE_CHECKING:
     from reprogate.reducing.reduction import Reduced, Settings
@@ -128,7 +128,7 @@ def _settings(
         raise UsageError("--jobs must be 1 or more.")
     try:
         pattern = re.compile(match, re.MULTILINE) if match else None
-    except re.error as error:
+    except BAD_PATTERN as error:
         raise UsageError(f"--match is not a regular expression: {error}.") from None
     seconds = _seconds("--budget", budget), _seconds("--timeout", timeout)
     return Settings(words, pattern, *seconds, jobs, scrub)

@@ -4,28 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import io
-import logging
-import os
-import signal
-import socket
 import sys
 import threading
 import time
-import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from reprogate.devices import gpus_needed
-from reprogate.environments.relocation import PROJECT, places
+from reprogate.environments.relocation import places
 from reprogate.environments.unavailable import Unavailable
-from reprogate.errors import UsageError
 from reprogate.executors import ray_node
 from reprogate.executors.capacity import Capacity
 from reprogate.executors.local import own_settings
-from reprogate.worker.project_copy import MOST_BYTES, is_shared
+from reprogate.executors.ray_connection import connect
+from reprogate.executors.ray_shipping import pack, witness
 
 _MOST_MOVES = 2
 _MOST_JOBS = 64
@@ -36,12 +28,12 @@ class RayCluster:
     """Ray never retries here. Only a cell whose node was lost runs again."""
 
     def __init__(self) -> None:
-        self._ray = _connect()
+        self._ray = connect()
         self._ray.cloudpickle.register_pickle_by_value(ray_node)
         self._launch = self._ray.remote(max_retries=0)(ray_node.launch_worker)
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._archive = functools.cache(_pack)
+        self._archive = functools.cache(pack)
         nodes = self._nodes().values()
         gpus = int(max((node.get("GPU", 0) for node in nodes), default=0))
         self.capacity = Capacity(
@@ -75,12 +67,12 @@ class RayCluster:
         """Leave the cluster. Ray then ends this job's workers, and their cells end with them."""
         if not self._closed.is_set():
             self._closed.set()
-            with self._lock:
+            with self._lock, contextlib.redirect_stdout(sys.stderr):
                 self._ray.shutdown()
 
     def _submit(self, task: dict[str, Any]) -> dict[str, Any]:
         needed = places(task["launch"])
-        stamped = {name: (path, *_witness(path)) for name, path in needed.items()}
+        stamped = {name: (path, *witness(path)) for name, path in needed.items()}
         gpus = gpus_needed(task["device"])
         launch = self._launch.options(num_cpus=0 if gpus else 1, num_gpus=gpus)
         archives: dict[str, bytes] = {}
@@ -124,61 +116,3 @@ class RayCluster:
             if self._closed.is_set():
                 raise Unavailable("the run has ended")
             yield
-
-
-def _connect() -> Any:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    try:
-        import ray
-    except ImportError:
-        raise UsageError(
-            "--executor ray needs reprogate's `ray` extra, which is: pip install ray"
-        ) from None
-    if ray.is_initialized():
-        raise UsageError("this process already uses Ray. Run reprogate in a process of its own.")
-    address = os.environ.get("RAY_ADDRESS") or "auto"
-    advice = "Start one with `ray start --head`, or set RAY_ADDRESS to its HOST:PORT."
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        if address not in ("auto", "local"):  # Ray would keep trying for minutes
-            place = urlsplit(address if "://" in address else f"//{address}")
-            socket.create_connection((place.hostname, place.port or 6379), 10).close()
-        with contextlib.redirect_stdout(sys.stderr):
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (OSError, ValueError) as error:
-        reason = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
-        raise UsageError(f"no Ray cluster answers at {address}{reason}. {advice}") from None
-    except Exception as error:  # another release of Ray or of Python, or a wrong token
-        raise UsageError(f"cannot join the Ray cluster: {' '.join(str(error).split())}") from None
-    finally:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)  # Ray's own would exit without the reports
-    return ray
-
-
-def _witness(path: str) -> tuple[str, list[int] | None]:
-    """Give a file that only a shared file system has too: a checkout at that path may be stale."""
-    names = ("__init__.py", "reprogate.toml", "pyproject.toml")
-    files = [*(Path(path, name) for name in names), *sorted(Path(path).glob("*.toml")), Path(path)]
-    witness = str(next(filter(os.path.isfile, files), path))
-    return witness, ray_node.stamp(witness)
-
-
-def _pack(name: str, path: str) -> bytes:
-    """Zip a file or folder under ``name``, less venvs and tools' folders."""
-    packed, room = io.BytesIO(), MOST_BYTES
-    files = [] if os.path.isdir(path) else [Path(path)]
-    for folder, below, names in os.walk(path):
-        below[:] = [each for each in below if not is_shared(Path(folder, each))]
-        files += filter(os.path.isfile, (Path(folder, each) for each in names))
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for file in files:
-            room -= file.stat().st_size
-            if room < 0:
-                what = "the project" if name == PROJECT else "a plugin"
-                raise Unavailable(
-                    f"a node lacks {what}, {path}, which at over {MOST_BYTES >> 20} MiB is too "
-                    "large to send. Put it on a file system that the nodes share."
-                )
-            archive.write(file, Path(name, file.relative_to(path)))
-    return packed.getvalue()

@@ -1,0 +1,41 @@
+"""Sending sources and the project to a node that does not share this file system."""
+
+from __future__ import annotations
+
+import io
+import os
+import zipfile
+from pathlib import Path
+
+from reprogate.environments.relocation import PROJECT
+from reprogate.environments.unavailable import Unavailable
+from reprogate.executors import ray_node
+from reprogate.worker.project_copy import MOST_BYTES, is_shared
+
+
+def witness(path: str) -> tuple[str, list[int] | None]:
+    """Give a file that only a shared file system has too: a checkout at that path may be stale."""
+    names = ("__init__.py", "reprogate.toml", "pyproject.toml")
+    files = [*(Path(path, name) for name in names), *sorted(Path(path).glob("*.toml")), Path(path)]
+    file = str(next(filter(os.path.isfile, files), path))
+    return file, ray_node.stamp(file)
+
+
+def pack(name: str, path: str) -> bytes:
+    """Zip a file or folder under ``name``, less venvs and tools' folders."""
+    packed, room = io.BytesIO(), MOST_BYTES
+    files = [] if os.path.isdir(path) else [Path(path)]
+    for folder, below, names in os.walk(path):
+        below[:] = [each for each in below if not is_shared(Path(folder, each))]
+        files += filter(os.path.isfile, (Path(folder, each) for each in names))
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in files:
+            room -= file.stat().st_size
+            if room < 0:
+                what = "the project" if name == PROJECT else "a plugin"
+                raise Unavailable(
+                    f"a node lacks {what}, {path}, which at over {MOST_BYTES >> 20} MiB is too "
+                    "large to send. Put it on a file system that the nodes share."
+                )
+            archive.write(file, Path(name, file.relative_to(path)))
+    return packed.getvalue()
