@@ -57,6 +57,8 @@ class Tasks:
         self._trials = trials
         self._timeout = timeout
         self._fresh = fresh
+        homes = (home for (kind, _), home in catalogue.homes.items() if kind == "scenarios")
+        self._plugins = sorted(set(homes))
         root = project.root
         self._path = [str(f) for f in (root, root / "src") if project.file and f.is_dir()]
 
@@ -116,6 +118,7 @@ class Tasks:
         launch = {
             "env": self.environment(env),
             "sources": self._catalogue.sources,
+            "plugins": self._plugins,
             "root": str(self._project.root),
             "path": self._path,
             "preload": list(dict.fromkeys(preload)),

@@ -52,7 +52,7 @@ def test_empty_cells(benchmark, folder, count, program, capsys):
     folder.write("cells.py", EMPTY_CELLS.format(count))
     folder.write("test_empty.py", EMPTY_TESTS.format(count))
     folder.write("reprogate.toml", 'plugins = ["cells.py"]\nscenarios = ["empty"]')
-    flags = ["run", "--jobs", 2, "--json", "r.json"] if program == "reprogate" else ["-qn2"]
+    flags = ["run", "--jobs", 2, "--json", "r.json"] if program == "reprogate" else ["-q", "-n2"]
     benchmark.group = f"{count} empty cells"
     rounds = 3 if count == 1000 else 1
     benchmark.pedantic(python, [folder, "-c", WITH_PEAK, program, *flags], rounds=rounds)

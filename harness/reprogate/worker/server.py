@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from reprogate.api.declarations import declared
 from reprogate.api.stops import describe
 from reprogate.worker import processes, supervisor
 from reprogate.worker.installed import installed_versions, is_installed
@@ -39,6 +40,7 @@ def serve(launch: dict[str, Any]) -> NoReturn:
         signal.alarm(int(launch["import_timeout"]) + 1)
         versions = installed_versions()  # first: imports put vendored packages on sys.path
         with _temporary_files_in(launch.get("temp")):
+            _load_plugins(launch["plugins"])
             unsafe = _preload(launch["preload"])
         signal.alarm(0)
         _send(answers, {"unsafe": unsafe} if unsafe else {"versions": versions})
@@ -61,6 +63,14 @@ def _temporary_files_in(folder: str | None) -> Iterator[None]:
     tempfile.tempdir = folder
     yield
     tempfile.tempdir = None
+
+
+def _load_plugins(plugins: list[str]) -> None:
+    """Spare each cell these imports. One that fails here fails again, in its own cells."""
+    for plugin in plugins:
+        with contextlib.suppress(BaseException):
+            declared(importlib.import_module(plugin), "reprogate_scenarios")
+    gc.freeze()
 
 
 def _preload(modules: list[str]) -> str | None:

@@ -25,6 +25,7 @@ class TorchBackend(Backend):
             lr=backend.LEARNING_RATE,
             eps=backend.EPSILON,
             weight_decay=backend.WEIGHT_DECAY,
+            foreach=True,  # the same arithmetic, in fewer calls
         )
 
     @property

@@ -5,6 +5,7 @@ IR version, whatever the model uses, so upgrading onnx alone makes models that O
 """
 
 from reprogate import Cell, Fail, scenario
+from reprogate_repros.targets import TORCH_PRELOAD
 from reprogate_repros.tiny_model import square_model
 
 _OLD_ORT = ("python==3.11", "onnxruntime==1.19.2")
@@ -16,6 +17,7 @@ _OLD_ORT = ("python==3.11", "onnxruntime==1.19.2")
     target=False,
     requires=["onnx", "onnxruntime"],
     install="`reprogate repro` builds an environment.",
+    preload=TORCH_PRELOAD,  # ORT's training builds import torch
     environments={
         "ready-onnx-1.18": [*_OLD_ORT, "onnx==1.18.0"],
         "ready-onnx-1.17": [*_OLD_ORT, "onnx==1.17.0"],

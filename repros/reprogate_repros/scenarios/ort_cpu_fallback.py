@@ -6,7 +6,9 @@ libraries were missing too. A session that is asked for CUDA should get it, or r
 
 from __future__ import annotations
 
+import importlib.util
 import re
+from pathlib import Path
 
 from reprogate import Cell, Fail, Skip, Stopped, scenario
 from reprogate_repros.tiny_model import square_model
@@ -25,10 +27,11 @@ _CUDA = "CUDAExecutionProvider"
 )
 def ort_cpu_fallback(cell: Cell) -> str:
     """An ORT session that is asked for CUDA gets it, or says so."""
+    spec = importlib.util.find_spec("onnxruntime")
+    if not any(Path(str(spec and spec.origin)).parent.glob("capi/*providers_cuda*")):
+        raise Skip("needs a GPU build of ONNX Runtime. `reprogate repro` builds an environment.")
     with cell.under_test():
         import onnxruntime
-    if _CUDA not in onnxruntime.get_available_providers():
-        raise Skip("needs a GPU build of ONNX Runtime. `reprogate repro` builds an environment.")
     options = onnxruntime.SessionOptions()
     if cell.variant:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
