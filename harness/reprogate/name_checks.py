@@ -29,6 +29,8 @@ def select(
         _check_selector(selector, catalogue, data)
         _check_data(selector, catalogue, data)
     _check_config(project, catalogue, data)
+    for selector in () if flags.scenarios else project.config.scenarios:
+        _check_data(selector, catalogue, data)
     for name in flags.targets:
         if name not in _targets(project, catalogue):
             raise unknown("target", name, _targets(project, catalogue))

@@ -69,7 +69,8 @@ def make_plan(
 
     def wanted(key: CellKey) -> bool:
         if declared.scenarios:
-            return any(selects(selector, key) for selector in declared.scenarios)
+            named = any(selects(selector, key) for selector in declared.scenarios)
+            return named or (key.scenario == CONTROL and key.id in recorded)
         return key.variant not in catalogue.scenarios[key.scenario].on_request or key.id in recorded
 
     def why_not(key: CellKey) -> str | None:
@@ -90,8 +91,7 @@ def make_plan(
     matrix = list(_matrix(catalogue, declared, targets, selection.data))
     candidates = {key: why_not(key) for key in matrix if selection.includes(key) and wanted(key)}
     cells = {key: why_absent(key) for key, reason in candidates.items() if reason is None}
-    # Recorded under a config that names its scenarios, a control would be lost in the next run.
-    if with_control and not config.scenarios:
+    if with_control:
         places = {key[3:] for key in cells}
         controls = (key for key in matrix if key.scenario == CONTROL and key[3:] in places)
         cells = {key: why_absent(key) for key in controls if not why_not(key)} | cells

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Self
 
 from reprogate import __version__, gate, last_failed, recording, remarks, shards
-from reprogate.api.target import DEVICE
 from reprogate.api.trial import Trial
 from reprogate.atomic import check_writable
 from reprogate.baseline import load_baseline
-from reprogate.cell_key import CPU, CellKey
+from reprogate.cell_key import CellKey
+from reprogate.cell_runs import CellRuns
 from reprogate.config import Project, load_project
 from reprogate.data.tokenizer_file import read_tokenizer
-from reprogate.devices import gpus_needed
 from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.executors.capacity import Capacity, local_capacity
 from reprogate.name_checks import select
@@ -50,9 +49,6 @@ class Run:
         file = self.baseline_file
         self._baseline = load_baseline(file, request.update_baseline) if file else None
         self._notes: list[str] = []
-        self._environments: dict[str, dict[str, str]] = {}
-        self._pythons: dict[str, str] = {}
-        self._cuda_blockers = functools.cache(self._find_cuda_blockers)
         self._run_once = functools.cache(self._run_cell)
         self._pool = self.catalogue.executors[request.executor].start()
         try:
@@ -66,7 +62,10 @@ class Run:
             raise
         timeout, fresh = request.timeout or config.timeout, request.isolation == "fresh"
         self._tasks = Tasks(self.project, self.catalogue, self._trials, timeout, fresh, tokenizer)
-        self._reader = OutcomeReader(self.catalogue, self._trials.get("whole"))
+        reader = OutcomeReader(self.catalogue, self._trials.get("whole"))
+        self._runs = CellRuns(
+            self._pool, self._tasks, reader, self._baseline, config.metrics, request.gated
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -155,33 +154,7 @@ class Run:
         return shards.split(cells, *numbers, inputs, self._baseline and self._baseline.model_dump())
 
     def _run_cell(self, key: CellKey) -> CellResult:
-        skip = self.plan.cells[key]
-        cell = CellResult.of(key, outcome="skip", message=skip) if skip else self._attempt(key)
-        before = self._baseline.cells.get(key.id) if self._baseline else None
-        gate.judge(cell, before, self.project.config.metrics)
-        if cell.outcome == "fail" and cell.red and self.request.gated:
-            again = self._attempt(key, fresh=True)
-            cell.passed_on_rerun = again.outcome == "pass"
-            # A new interpreter spends some of its time on imports, so its timeout proves nothing.
-            differs = again.signature != cell.signature and again.fault != "hang"
-            if again.outcome == "fail" and differs:
-                self._notes.append(f"{key.id} failed differently when rerun: {again.signature}")
-            gate.judge(cell, before, self.project.config.metrics)
-        return cell
-
-    def _attempt(self, key: CellKey, fresh: bool = False) -> CellResult:
-        answer = self._pool.run(self._tasks.for_cell(key, fresh))
-        if answer.get("versions"):
-            self._environments.setdefault(key.env, answer["versions"])
-            self._pythons.setdefault(key.env, answer["python"])
-        if answer.get("not_forked") and answer["outcome"] == "pass":
-            who = key.target or key.scenario
-            self._notes.append(
-                f"{who} gets a new interpreter for each cell: {answer['not_forked']}"
-            )
-        if answer.get("moved"):
-            self._notes.append(f"{key.id} ran again, because its node was lost")
-        return self._reader.read(key, answer)
+        return self._runs.run(key, self.plan.cells[key])
 
     def _results(
         self, cells: list[CellResult], selection: Selection, interrupted: bool = False
@@ -192,19 +165,20 @@ class Run:
         baseline = named if named and named.exists() else None
         for cell in cells:
             scenario = self.catalogue.scenarios[cell.scenario]
-            cell.doctor = [] if interrupted else self._ask_doctor(cell)
+            if not (interrupted or self._capacity.remote):
+                cell.doctor = self._runs.ask_doctor(cell, self.catalogue)
             cell.rerun = self.request.rerun_command(cell.key, scenario, config, baseline)
         faults = [self.catalogue.faults[cell.fault] for cell in cells if cell.fault]
         caveats = remarks.caveats(config, cells, self._baseline)
         results = Results(
             cells=cells,
-            notes=sorted({*self.plan.notes, *self._notes, *caveats}),
+            notes=sorted({*self.plan.notes, *self._notes, *self._runs.notes, *caveats}),
             interrupted=interrupted,
             faults={
                 fault.id: FaultNote(cause=fault.cause, fix=fault.fix, sources=list(fault.sources))
                 for fault in faults
             },
-            environments=dict(sorted(self._environments.items())),
+            environments=dict(sorted(self._runs.environments.items())),
             selections=[selection],
             required=self.plan.required,
             tolerances=config.metrics,
@@ -213,22 +187,6 @@ class Run:
         results.problems += remarks.unreported_metrics(results, self._baseline)
         gate.gate(results, self._baseline)
         return results
-
-    def _ask_doctor(self, cell: CellResult) -> list[str]:
-        needs = self.catalogue.scenarios[cell.scenario].needs[cell.key.variant]
-        on_gpu = cell.device != CPU and cell.outcome in ("skip", "fail")
-        if self._capacity.remote or not (on_gpu or (DEVICE in needs and cell.outcome == "fail")):
-            return []
-        return self._cuda_blockers(cell.env, max(gpus_needed(cell.device) - 1, 0))
-
-    def _find_cuda_blockers(self, name: str, gpu: int) -> list[str]:
-        from reprogate.doctor.blockers import cuda_blockers
-
-        env = self._tasks.environment(name)
-        if "recipe" in env and name not in self._pythons:
-            return []  # no cell needed it built
-        python = self._pythons.get(name) or env.get("python")
-        return cuda_blockers(self.catalogue, python, env.get("image"), gpu)
 
     def _select(self) -> Selection:
         request = self.request

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from peak import run_python
 
 EMPTY_CELLS = """
     from reprogate import scenario
@@ -13,13 +14,6 @@ EMPTY_TESTS = """
     import pytest
     @pytest.mark.parametrize("n", range({}))
     def test_empty(n): pass
-"""
-# VmHWM is this process's own peak, where a wait4 would give the largest among its children too.
-WITH_PEAK = """
-import atexit, runpy, sys
-peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
-atexit.register(lambda: open("peak", "w").write(peak()))
-runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
 """
 
 
@@ -55,9 +49,11 @@ def test_empty_cells(benchmark, folder, count, program, capsys):
     flags = ["run", "--jobs", 2, "--json", "r.json"] if program == "reprogate" else ["-q", "-n2"]
     benchmark.group = f"{count} empty cells"
     rounds = 3 if count == 1000 else 1
-    benchmark.pedantic(python, [folder, "-c", WITH_PEAK, program, *flags], rounds=rounds)
+    where = {"cwd": folder.path, "env": folder.environ}
+    code, peak = benchmark.pedantic(run_python, ["-m", program, *flags], where, rounds=rounds)
+    assert code == 0
     with capsys.disabled():
-        print(f"\n{count}: {program} peaks at {int((folder.path / 'peak').read_text()) >> 10} MiB")
+        print(f"\n{count}: {program} peaks at {peak:.0f} MiB")
 
 
 @pytest.mark.benchmark(group="one empty cell")

@@ -89,3 +89,10 @@ def test_last_failed_reruns_only_the_red_cells(folder):
         "missing-label-key[nan]/toy/current/cpu": "pass",
     }
     assert "no cell was red" in folder.run("--last-failed").refusal()
+
+
+def test_a_config_that_lists_its_scenarios_still_gets_the_control(folder):
+    folder.toy(top='scenarios = ["long-text"]')
+    assert folder.mode("segfault").run("--update-baseline").code == 1
+    assert folder.mode("fixed").run("--update-baseline").code == 0
+    assert list(folder.run().verdicts.values()) == ["pass", "pass"]

@@ -12,3 +12,9 @@ def test_schema_1(folder, regate):
     ran = folder.cli("report", HERE / "results-1.json", *regate, "--json", "-", "--html", "r.html")
     assert (ran.code, list(ran.verdicts.values())) == (1, ["pass", "known", "regression", "skip"])
     assert ran.cells["stored[passes]/-/bare/cpu"]["curves"] == {"loss": [1.0, 0.5]}
+
+
+def test_a_shard_of_schema_1(folder):
+    ran = folder.cli("report", HERE / "shard-1.json", "--json", "-")
+    assert (ran.code, ran.document["shards"]["held"]) == (3, [1])
+    assert ran.verdicts == {"stored[a]/-/bare/cpu": "pass"}
