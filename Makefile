@@ -13,9 +13,9 @@ run: $(VENV)/.reference
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# One at a time: each uses every core, and some count the engine's containers.
+# A file stays in one process, because its tests count the engine's containers.
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -m 'slow and not large' $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m 'slow and not large' $(ARGS)
 
 test-large: $(VENV)/.dev
 	test -d $(CUDA_VENV) || $(PYTHON) -m venv $(CUDA_VENV)

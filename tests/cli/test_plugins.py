@@ -96,6 +96,8 @@ def test_pytest_gives_the_same_verdicts(folder):
     other = '[targets.other]\ncommand = "true {train}"\nrequires = ["absent"]'
     with_plugin(folder, "s = scenario('gone')(lambda cell: None)").mode("phantom")
     assert folder.run("--target", "toy", "--update-baseline").code == 0
+    slow = ("backend-parity", "numpy-abi", "onnx-ir-version")  # each run would import torch
+    other += "".join(f'\n[[exclude]]\nscenario = "{name}"' for name in slow)
     folder.toy(other).mode("row-in-log")
     verdicts = folder.run().verdicts
     assert {"pass", "regression", "lost"} <= set(verdicts.values())

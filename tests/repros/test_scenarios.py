@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from reprogate.plugins import load_catalogue
+from reprogate.request import Request
+from reprogate.runner import Run
 from reprogate.triage.diagnosis import diagnose
 
 TOKENIZER = ("TextEncodeInput must be", "failed to extract enum PyInput")
@@ -57,13 +59,16 @@ def test_the_default_run_is_green(folder):
     assert "'loss' needs a buffer of shape (), dtype float32" in refusal
 
 
-def test_the_naive_targets_fail_with_the_libraries_own_errors(folder):
-    ran = folder.run("--target", "torch-naive", "--target", "ort-naive")
-    assert ran.code == 1
+def test_the_naive_targets_fail_with_the_libraries_own_errors(folder, monkeypatch):
+    monkeypatch.chdir(folder.path)
+    # Ungated, because the rerun that confirms each failure would import torch anew.
+    with Run(Request(targets=["torch-naive", "ort-naive"], gated=False)) as run:
+        results = run.execute()
+    cells = {cell.id: cell.model_dump() for cell in results.cells}
     catalogue = load_catalogue()
     for name, (on_torch, on_ort, fault) in NAIVE.items():
         for target, expected in (("torch-naive", on_torch), ("ort-naive", on_ort)):
-            cell = ran.cells[f"{name}/{target}/current/cpu"]
+            cell = cells[f"{name}/{target}/current/cpu"]
             wordings = [expected] if isinstance(expected, str) else expected
             assert cell["verdict"] == "fail", cell
             assert any(wording in cell["signature"] for wording in wordings), cell
@@ -73,9 +78,9 @@ def test_the_naive_targets_fail_with_the_libraries_own_errors(folder):
                 }
                 assert named & set(catalogue.scenarios[cell["scenario"]].faults), cell
         assert cell["fault"] == fault
-    passed = {id.partition("/")[0] for id, verdict in ran.verdicts.items() if verdict == "pass"}
+    passed = {id.partition("/")[0] for id, cell in cells.items() if cell["verdict"] == "pass"}
     assert passed == {"clean-training", *(f"eval-output-shape[rows-{n}]" for n in (1, 32, 33))}
-    assert "torch/nn/functional.py" in ran.cells["unseen-label/torch-naive/current/cpu"]["log"]
+    assert "torch/nn/functional.py" in cells["unseen-label/torch-naive/current/cpu"]["log"]
 
 
 @pytest.mark.parametrize(

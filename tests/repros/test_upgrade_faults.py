@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from reprogate.plugins import load_catalogue
 from reprogate_repros.scenarios.tokenizer_parity import shrink
 
 OVERFLOW = "Formal parameter space overflowed (4648 bytes required, max 4096 bytes allowed)"
@@ -112,10 +113,8 @@ def test_a_variant_on_request_runs_when_named_or_recorded(folder):
         "s = scenario('s', target=False, variants=['a', 'b'], on_request=['b'])(lambda c: None)"
     )
     folder.write("mine.py", plugin)
-    folder.toy(
-        '[[exclude]]\ntarget = "toy"\n[[exclude]]\nscenario = "backend-parity"',
-        'plugins = ["mine.py"]',
-    )
+    others = "".join(f'[[exclude]]\nscenario = "{name}"\n' for name in load_catalogue().scenarios)
+    folder.toy(others, 'plugins = ["mine.py"]')
     assert "s[b]/-/current/cpu" not in folder.run().cells
     assert folder.scenario("s", "--update-baseline").code == 0
     assert folder.run().verdicts["s[b]/-/current/cpu"] == "pass"

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import secrets
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,7 +20,7 @@ _KILLED = 137
 
 
 class Container:
-    """Runs ``boot.py`` in an image, which gets no network and nothing that it can write to.
+    """Runs ``boot.py`` in an image, with no network, and nothing of this machine to write to.
 
     The engine removes it once its input closes, so it does not outlive even a killed controller.
     """
@@ -31,11 +32,10 @@ class Container:
         self._api = _connect()
         self._status: int | None = None
         self._killed = False
+        # Named here, so that it can be removed even if Ctrl-C cuts off the engine's answer.
+        self._id = f"reprogate-{secrets.token_hex(6)}"
         try:
-            self._id = self._api.create_container(**self._settings(launch, environ, gpus))["Id"]
-        except Exception as error:  # the SDK passes on those of requests and urllib3
-            raise self._explain(error) from None
-        try:
+            self._api.create_container(name=self._id, **self._settings(launch, environ, gpus))
             streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
             self._attached = self._api.attach_socket(self._id, streams)
             self._socket = getattr(self._attached, "_sock", self._attached)
@@ -84,13 +84,14 @@ class Container:
         wanted = DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])
         # By UUID, the container numbers its GPUs as the host does.
         numbering = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}
+        # The image's passwd knows no user but root, and torch asks for a name and a home.
+        stranger = {"HOME": "/tmp", "USER": "reprogate"} if os.getuid() and not rootless else {}
         return {
             "image": self._env["image"],
             "entrypoint": [self._env["python"]],
             "command": ["-B", boot, json.dumps(inside)],
             "user": "0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
-            # The image's passwd does not know this user, and torch asks for a name and a home.
-            "environment": {**environ, **numbering, "HOME": "/tmp", "USER": "reprogate"},
+            "environment": {**environ, **numbering, **stranger},
             "stdin_open": True,
             "labels": [LABEL],
             "healthcheck": {"test": ["NONE"]},
