@@ -51,7 +51,7 @@ def test_the_wheel_runs_the_default_matrix(folder, built):
 
 @pytest.mark.parametrize("source", ["sdist", "git"])
 def test_other_sources_run_the_default_matrix(folder, built, source, large):
-    url = built["sdist"].as_uri() if source == "sdist" else f"git+{ROOT.as_uri()}"
+    url = built["sdist"].as_uri() if source == "sdist" else f"git+file://localhost{ROOT}"
     install(folder, *PINNED, f"reprogate[reference] @ {url}")
     assert_green(folder)
 
