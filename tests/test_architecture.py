@@ -34,3 +34,22 @@ def test_the_import_check_can_fail(folder, file, source):
     folder.write(file, source)
     ran = subprocess.run([sys.executable, CHECK, folder.path], capture_output=True, text=True)
     assert (ran.returncode, file in ran.stdout) == (1, True)
+
+
+def test_no_model_is_left_for_the_cells_threads_to_finish(folder):
+    folder.toy('[envs.a]\ninterpreter = "python3"', top='scenarios = ["clean-training"]')
+    program = """if True:
+        import threading, pydantic, reprogate
+        rebuild, threads = pydantic.BaseModel.model_rebuild.__func__, set()
+
+        def watched(model, **options):
+            if not model.__pydantic_complete__:
+                threads.add(threading.current_thread().name)
+            return rebuild(model, **options)
+
+        pydantic.BaseModel.model_rebuild = classmethod(watched)
+        print(reprogate.run().exit_code, threads)
+    """
+    command = [sys.executable, "-c", program]
+    said = subprocess.check_output(command, cwd=folder.path, env=folder.environ, text=True)
+    assert said == "0 {'MainThread'}\n"

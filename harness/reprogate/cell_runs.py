@@ -11,6 +11,8 @@ from reprogate.api.target import DEVICE
 from reprogate.baseline import Baseline
 from reprogate.cell_key import CPU, CellKey
 from reprogate.config import Tolerance
+from reprogate.config_envs import EnvConfig
+from reprogate.config_targets import TargetConfig
 from reprogate.devices import gpus_needed
 from reprogate.outcomes import OutcomeReader
 from reprogate.plugins import Catalogue
@@ -32,6 +34,11 @@ class CellRuns:
     environments: dict[str, dict[str, str]] = field(default_factory=dict)
     _pythons: dict[str, str] = field(default_factory=dict)
     _blockers: dict[tuple[str, int], list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # pydantic finishes a model on first use. If two threads meet there, one gets no fields.
+        for model in (CellResult, EnvConfig, TargetConfig):
+            model.model_rebuild()
 
     def run(self, key: CellKey, skip: str | None) -> CellResult:
         """Run and judge one cell, unless the plan has a reason to ``skip`` it."""
