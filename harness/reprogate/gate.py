@@ -100,8 +100,9 @@ def telling(cells: list[CellKey]) -> list[CellKey]:
 
 
 def was_tested(results: Results) -> bool:
-    tested = {cell.key: cell.outcome in ("pass", "fail") for cell in results.cells if cell.planned}
-    return any(tested[key] for key in telling(list(tested)))
+    planned = [cell for cell in results.cells if cell.planned]
+    counted = set(telling([cell.key for cell in planned]))
+    return any(cell.key in counted and cell.outcome in ("pass", "fail") for cell in planned)
 
 
 def _in_other_shards(results: Results) -> list[CellKey]:
