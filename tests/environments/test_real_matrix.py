@@ -27,7 +27,7 @@ def test_changing_one_real_version_is_a_regression(online):
     assert online.run(*flags, "--update-baseline").code == 0
     config.write_text(f'{head}", "onnxruntime==1.26.0"]')
     ran = online.run(*flags)
-    assert (ran.code, ran.cell["verdict"]) == (1, "regression")
+    assert (ran.code, list(ran.verdicts.values())) == (1, ["pass", "regression"])
     assert "onnxruntime 1.32.0 -> 1.26.0" in ran.err
 
 
