@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from reprogate.api.names import check_name
 from reprogate.documents import Table
 
+IMAGE_PYTHON, IMAGE_MEMORY = "python3", "8g"
 _BUILT = {"python", "packages", "requirements", "versions"}
 _MOST_COMBINATIONS = 500
 _PYTHON = "python=="
@@ -33,7 +34,7 @@ class EnvConfig(Table):
     """For a package, or ``python``, the versions to try. Each combination is an environment."""
     image: str | None = Field(default=None, pattern=r"^\S+$")
     """A container image that this machine has."""
-    memory: str = "8g"
+    memory: str = IMAGE_MEMORY
     """The memory that one cell may use in ``image``."""
 
     @classmethod

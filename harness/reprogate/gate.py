@@ -67,7 +67,7 @@ def gate(results: Results, baseline: Baseline | None) -> None:
     """Judge every planned cell, and add the baseline's cells that the plan no longer has."""
     recorded = baseline.by_key() if baseline else {}
     cells = {cell.key: cell for cell in results.cells if cell.planned}
-    ids = {key.id for key in (*cells, *_in_other_shards(results))}
+    ids = {key.id for key in cells}.union(results.shards.cells if results.shards else ())
     untested = find_untested(results)
     for key in recorded if results.shards is None or 1 in results.shards.held else ():
         if key.id not in ids and any(each.includes(key) for each in results.selections):

@@ -116,12 +116,13 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
         except (Exception, SystemExit) as error:
             reason = " ".join(describe(error).split())
             raise UsageError(f"plugin {name} failed to load: {reason}") from error
+    ready = catalogue.ready_environments
     for scenario in catalogue.scenarios.values():
         for fault in scenario.faults:
             if fault not in catalogue.faults:
                 raise unknown("fault", fault, catalogue.faults, f"scenario {scenario.id!r}")
         for name, requirements in scenario.environments.items():
-            if catalogue.ready_environments[name] != requirements:
+            if ready[name] != requirements:
                 raise UsageError(f"two scenarios ship an environment named {name}. Rename one.")
     return catalogue
 

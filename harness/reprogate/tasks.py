@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 from collections.abc import Collection, Sequence
@@ -12,7 +13,7 @@ from reprogate.api.target import DEVICE
 from reprogate.api.trial import Trial
 from reprogate.cell_key import CPU, CURRENT, CellKey
 from reprogate.config import Project
-from reprogate.config_envs import EnvConfig
+from reprogate.config_envs import IMAGE_PYTHON, EnvConfig
 from reprogate.config_targets import TargetConfig
 from reprogate.plugins import Catalogue
 
@@ -27,7 +28,7 @@ def find_env(project: Project, catalogue: Catalogue, name: str) -> EnvConfig:
 def describe_env(project: Project, env: EnvConfig) -> dict[str, Any]:
     """Say how to get an environment on the machine that runs the cell. Empty is its own Python."""
     if env.image:
-        return {"image": env.image, "python": env.interpreter or "python3", "memory": env.memory}
+        return {"image": env.image, "python": env.interpreter or IMAGE_PYTHON, "memory": env.memory}
     if env.is_built:
         return {"recipe": env.model_dump(include={"packages", "requirements", "python"})}
     if env.interpreter is None:
@@ -59,6 +60,9 @@ class Tasks:
         self._fresh = fresh
         homes = (home for (kind, _), home in catalogue.homes.items() if kind == "scenarios")
         self._plugins = sorted(set(homes))
+        self.environment = functools.cache(
+            lambda name: describe_env(project, find_env(project, catalogue, name))
+        )
         root = project.root
         self._path = [str(f) for f in (root, root / "src") if project.file and f.is_dir()]
 
@@ -93,9 +97,6 @@ class Tasks:
         question = {**self._task(None, env), "modules": modules, "device": CPU, "fresh": False}
         installed = pool.run({**question, "timeout": max(self._timeout, 30)}).get("installed")
         return None if installed is None else [n for n in targets if needs[n] <= set(installed)]
-
-    def environment(self, name: str) -> dict[str, Any]:
-        return describe_env(self._project, find_env(self._project, self._catalogue, name))
 
     def _own(self, target: str | None) -> TargetConfig | None:
         own = self._project.config.targets.get(target or "")

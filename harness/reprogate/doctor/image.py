@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from reprogate.api.checks import Finding
+from reprogate.config_envs import IMAGE_MEMORY, IMAGE_PYTHON
 from reprogate.devices import gpus_up_to, visible_gpus
 from reprogate.doctor.checklist import DoctorReport, make_report
 from reprogate.environments.container import Container
@@ -46,7 +47,7 @@ def examine_image(
     gpu: int | None,
     probe_timeout: float | None = None,
 ) -> DoctorReport:
-    env = {"image": image, "python": python or "python3", "memory": "8g"}
+    env = {"image": image, "python": python or IMAGE_PYTHON, "memory": IMAGE_MEMORY}
     launch = {**checks_launch(catalogue, gpu, probe_timeout), "env": env}
     found: list[tuple[str, list[Finding | str]]] = []
     gpus = gpus_up_to(f"cuda:{len(visible_gpus()) - 1}") if visible_gpus() else []

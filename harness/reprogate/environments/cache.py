@@ -21,7 +21,7 @@ import platformdirs
 
 from reprogate.environments.indexes import Indexes, find_indexes
 from reprogate.environments.installer import Installer
-from reprogate.environments.recipe import Recipe
+from reprogate.environments.recipe import Recipe, has_local_project
 from reprogate.environments.site_packages import borrow_bytecode
 from reprogate.environments.unavailable import Unavailable
 from reprogate.redaction import hide_secrets
@@ -53,7 +53,7 @@ class Venvs:
             installer.create(recipe.interpreter)
             file = ["--requirements", recipe.requirements] if recipe.requirements else []
             # uv would reuse its wheel of a local project whose sources have changed since.
-            local = recipe.has_local_project()
+            local = has_local_project(recipe.local_files())
             if file or recipe.packages:
                 installer.install(*file, *["--refresh"] * local, "--", *recipe.packages)
             installer.check_installed(recipe.packages)

@@ -56,9 +56,6 @@ class Recipe:
         files = [*" ".join(files).split(), *filter(None, [self.requirements])]
         return list(self._files([*self.packages, *(f"-r {f}" for f in files)], self.root, set()))
 
-    def has_local_project(self) -> bool:
-        return any(path.suffix == ".py" for path in self.local_files())
-
     def digest(self, indexes: Indexes) -> str:
         # The same pin is another wheel on another index: torch has one for each CUDA version.
         sources = [indexes.default, indexes.extra, indexes.find_links, indexes.no_index]
@@ -66,9 +63,10 @@ class Recipe:
         facts = [sorted(self.packages), self.interpreter, platform.machine(), sources, steering]
         try:
             folders = filter(os.path.isdir, (_path(place) for place in indexes.find_links))
-            facts += [_content(path) for path in (*self.local_files(), *map(Path, folders))]
+            files = self.local_files()
+            facts += [_content(path) for path in (*files, *map(Path, folders))]
             # An editable install points at its checkout, so it serves no other.
-            facts += [str(self.root)] * self.has_local_project()
+            facts += [str(self.root)] * has_local_project(files)
         except OSError as error:
             raise Unavailable(f"cannot read {error.filename}: {error.strerror}") from None
         return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:16]
@@ -88,6 +86,10 @@ class Recipe:
                 )
             elif local and re.search(r"^\.|/|\.(whl|gz|zip)$", named := unquote(local[1].strip())):
                 yield from _sources(self.root / named)
+
+
+def has_local_project(files: Sequence[Path]) -> bool:
+    return any(path.suffix == ".py" for path in files)
 
 
 def _path(place: str) -> str:
