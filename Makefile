@@ -32,7 +32,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/python .ci/check_imports.py
+	$(BIN)/lint-imports --no-logo
 
 benchmark: $(VENV)/.dev
 	$(BIN)/pytest tests/benchmarks -o addopts= --benchmark-columns=min,median,rounds $(ARGS)

@@ -25,7 +25,7 @@ def test_the_controller_runs_real_cells_without_importing_a_framework(folder):
     [
         ("harness/reprogate/gate.py", "def f():\n    import torch"),
         ("harness/reprogate/worker/x.py", "import pluggy"),
-        ("harness/reprogate/api/x.py", "from reprogate.config import Config"),
+        ("harness/reprogate/api/x.py", "from reprogate.config.project import Config"),
         ("repros/reprogate_repros/scenarios/x.py", "import numpy"),
         ("repros/reprogate_repros/reference/x.py", "from reprogate.api.cell import Cell"),
     ],

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from reprogate.api.trial import Row, Trial
     from reprogate.errors import UsageError
     from reprogate.executors.local import Workers
-    from reprogate.python_api import run
-    from reprogate.results import CellResult, Results
+    from reprogate.matrix.results import CellResult, Results
+    from reprogate.running.python_api import run
 
 __version__ = "0.1.0"
 
@@ -60,8 +60,8 @@ _HOMES = {
     "api.target": ("Job", "Target", "Training"),
     "api.trial": ("Row", "Trial"),
     "errors": ("UsageError",),
-    "results": ("CellResult", "Results"),
-    "python_api": ("run",),
+    "matrix.results": ("CellResult", "Results"),
+    "running.python_api": ("run",),
     "executors.local": ("Workers",),
 }
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import typer.main
 
+from reprogate.catalogue.plugins import load_catalogue
 from reprogate.cli.app import app
-from reprogate.config import Config, load_project
-from reprogate.config_envs import EnvConfig
-from reprogate.plugins import load_catalogue
+from reprogate.config.envs import EnvConfig
+from reprogate.config.project import Config, load_project
 from reprogate_fixtures import path
 
 ROOT = Path(__file__).parents[2]

@@ -2,8 +2,8 @@ import json
 import subprocess
 import sysconfig
 
+from reprogate.catalogue.plugins import load_catalogue
 from reprogate.doctor.image import checks_launch
-from reprogate.plugins import load_catalogue
 from reprogate.worker import boot
 
 

@@ -27,7 +27,7 @@ SEEDS = {
 
 @functools.cache
 def catalogue():
-    from reprogate.plugins import load_catalogue
+    from reprogate.catalogue.plugins import load_catalogue
 
     return load_catalogue()
 
@@ -52,10 +52,10 @@ def data(content, folder):
 
 
 def config(content, folder):
-    from reprogate.config import load_project
-    from reprogate.name_checks import select
-    from reprogate.selection import Axes
-    from reprogate.tasks import describe_env
+    from reprogate.config.project import load_project
+    from reprogate.matrix.selection import Axes
+    from reprogate.planning.names import select
+    from reprogate.running.tasks import describe_env
 
     (folder / "reprogate.toml").write_bytes(content)
     project = load_project(folder / "reprogate.toml")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.plugins import load_catalogue
-from reprogate.request import Request
-from reprogate.runner import Run
+from reprogate.catalogue.plugins import load_catalogue
+from reprogate.running.request import Request
+from reprogate.running.steps import Run
 from reprogate.triage.diagnosis import diagnose
 
 TOKENIZER = ("TextEncodeInput must be", "failed to extract enum PyInput")

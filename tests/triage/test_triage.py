@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.plugins import load_catalogue
+from reprogate.catalogue.plugins import load_catalogue
 from reprogate.triage import logs
 from reprogate.triage.diagnosis import diagnose
 from reprogate_fixtures import path

@@ -13,10 +13,9 @@ from typing import NoReturn
 from reprogate.api import predictions, refusals
 from reprogate.api.csv_files import write_rows
 from reprogate.api.generated import generated_trial
-from reprogate.api.scenario import DataUse
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
 from reprogate.api.target import Job, Target, Training
-from reprogate.api.trial import Layout, Row, Trial, lay_out
+from reprogate.api.trial import DataUse, Layout, Row, Trial, lay_out
 
 UNJUDGED = "unjudged"  # the metric of a cell whose target gave no predictions
 

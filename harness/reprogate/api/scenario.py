@@ -6,14 +6,10 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
+from reprogate.api.cell import Cell
 from reprogate.api.names import check_list, check_name
-
-if TYPE_CHECKING:
-    from reprogate.api.cell import Cell
-
-DataUse = Literal["sample", "whole", "generated"]
+from reprogate.api.trial import DataUse
 
 
 @dataclass(frozen=True)

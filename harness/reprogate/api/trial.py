@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Optional
 
+# What a scenario gets under --data: a sample of the file, all of it, or generated rows.
+DataUse = Literal["sample", "whole", "generated"]
+
 # No real text holds these, so only a class learned from poisoned rows responds to them.
 _MARKERS = ("zorvex", "quilbat", "frumple", "snorgat", "blivwick", "drazzun", "klompt", "vexnor")
 _PROBES = 6

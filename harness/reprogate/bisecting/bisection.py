@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from reprogate.bisecting.journal import Probe
 from reprogate.bisecting.search import Side, find_boundary
 from reprogate.bisecting.subjects import Seen
-from reprogate.documents import Document
 from reprogate.errors import UsageError
-from reprogate.reports.text import one_line
+from reprogate.messages.text import one_line
+from reprogate.storage.documents import Document
 
 RunProbe = Callable[[str, Sequence[str]], Probe]  # a version, and the parts that matter
 

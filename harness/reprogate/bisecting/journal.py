@@ -9,9 +9,9 @@ import json
 import platformdirs
 from pydantic import BaseModel, TypeAdapter
 
-from reprogate.atomic import write_atomically
 from reprogate.bisecting.subjects import Seen
 from reprogate.errors import UsageError
+from reprogate.storage.atomic import write_atomically
 
 
 class Probe(BaseModel):

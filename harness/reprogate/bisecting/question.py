@@ -22,7 +22,8 @@ from reprogate.bisecting.journal import Journal, Probe
 from reprogate.bisecting.layers import layer
 from reprogate.bisecting.releases import parse_version, releases_between
 from reprogate.bisecting.subjects import Cells, Command, FailureReader, Subject
-from reprogate.config import Project, load_project
+from reprogate.catalogue.plugins import Catalogue, load_catalogue
+from reprogate.config.project import Project, load_project
 from reprogate.doctor.surveying import survey_python
 from reprogate.environments.cache import Venvs
 from reprogate.environments.indexes import find_indexes
@@ -30,12 +31,11 @@ from reprogate.environments.installer import Unreachable
 from reprogate.environments.recipe import Recipe
 from reprogate.environments.unavailable import Unavailable
 from reprogate.errors import BAD_PATTERN, UsageError
-from reprogate.name_checks import find_scenario, select
-from reprogate.plugins import Catalogue, load_catalogue
-from reprogate.redaction import hide_secrets
-from reprogate.request import Request
-from reprogate.selection import Axes
-from reprogate.tasks import describe_env, find_env
+from reprogate.matrix.selection import Axes
+from reprogate.messages.redaction import hide_secrets
+from reprogate.planning.names import find_scenario, select
+from reprogate.running.request import Request
+from reprogate.running.tasks import describe_env, find_env
 
 _log = logging.getLogger("reprogate")
 

@@ -16,7 +16,7 @@ from unearth.fetchers import PyPIClient
 
 from reprogate.environments.indexes import Indexes
 from reprogate.errors import UsageError
-from reprogate.redaction import hide_secrets
+from reprogate.messages.redaction import hide_secrets
 
 _PUBLIC_INDEX = PackageFinder().sources[0]["url"]  # what it falls back on
 _NEIGHBOURS = 3

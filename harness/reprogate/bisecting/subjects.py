@@ -13,17 +13,17 @@ from typing import Literal, Protocol
 from pydantic import BaseModel
 
 from reprogate.api.stops import Unjudged
-from reprogate.blame import blame
-from reprogate.cell_key import CellKey
-from reprogate.config import Project
-from reprogate.config_envs import EnvConfig
+from reprogate.catalogue.plugins import Catalogue
+from reprogate.config.envs import EnvConfig
+from reprogate.config.project import Project
 from reprogate.executors.local import TELEMETRY_OFF
-from reprogate.plugins import Catalogue
-from reprogate.redaction import hide_secrets
-from reprogate.reports.text import printable
-from reprogate.request import Request
-from reprogate.runner import Run
-from reprogate.signature import signature
+from reprogate.matrix.cell_key import CellKey
+from reprogate.messages.blame import blame
+from reprogate.messages.redaction import hide_secrets
+from reprogate.messages.signature import signature
+from reprogate.messages.text import printable
+from reprogate.running.request import Request
+from reprogate.running.steps import Run
 from reprogate.worker.commands import run_command
 
 _ENV = "probe"

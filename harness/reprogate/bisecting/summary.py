@@ -5,8 +5,8 @@ from __future__ import annotations
 from packaging.version import Version
 
 from reprogate.bisecting.bisection import Boundary
-from reprogate.reports.markdown import code, text
-from reprogate.reports.text import one_line
+from reprogate.messages.markdown import code, text
+from reprogate.messages.text import one_line
 
 
 def render(found: Boundary) -> str:

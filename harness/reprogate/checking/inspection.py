@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.checking.finding import KINDS, Finding, marked
+from reprogate.checking.flagged import KINDS, FlaggedRows, marked
 from reprogate.checking.labels import count_classes, label_findings, rows_of
 from reprogate.checking.lengths import CountTokens, length_findings
 from reprogate.checking.repeats import repeat_findings
@@ -33,7 +33,7 @@ class Inspection:
     dataset: Dataset
     classes: dict[str, int]
     usable: pyarrow.ChunkedArray  # true for each row with a text and a label
-    findings: list[Finding]
+    findings: list[FlaggedRows]
 
 
 def inspect(
@@ -63,14 +63,14 @@ def inspect(
         if left < 2:
             message = "every usable row has the same label" if left else "no row is usable"
             findings.append(
-                Finding("single-class", marked(usable if left else pc.invert(usable)), message)
+                FlaggedRows("single-class", marked(usable if left else pc.invert(usable)), message)
             )
     else:
         unseen = rows_of(labels, set(classes) - set(training.classes))
         overlap = pc.is_in(texts, value_set=training.dataset.texts.filter(training.usable))
         findings += [
-            Finding("unseen-label", unseen, "the label is not in the training file"),
-            Finding("eval-overlap", marked(overlap), "the text is also in the training file"),
+            FlaggedRows("unseen-label", unseen, "the label is not in the training file"),
+            FlaggedRows("eval-overlap", marked(overlap), "the text is also in the training file"),
         ]
     found = sorted((f for f in findings if len(f.rows)), key=lambda f: list(KINDS).index(f.id))
     return Inspection(dataset, classes, usable, found)
@@ -78,10 +78,12 @@ def inspect(
 
 def _unusable(
     dataset: Dataset, no_text: pyarrow.ChunkedArray, no_label: pyarrow.ChunkedArray
-) -> Iterator[Finding]:
+) -> Iterator[FlaggedRows]:
     problems = dataset.table.malformed
     malformed = pyarrow.array(list(problems), pyarrow.int64())
-    yield Finding("malformed-row", malformed, f"the first has {next(iter(problems.values()), '')}")
+    yield FlaggedRows(
+        "malformed-row", malformed, f"the first has {next(iter(problems.values()), '')}"
+    )
     hollow = pc.and_(no_text, no_label)
     for column in dataset.table.columns if pc.any(hollow).as_py() else ():
         hollow = pc.and_(hollow, is_blank(column))
@@ -94,16 +96,16 @@ def _unusable(
         ("empty-text", no_text, "the text is missing or blank"),
     ):
         rows = marked(mask)
-        yield Finding(id, rows.filter(pc.invert(pc.is_in(rows, malformed))), message + aside)
+        yield FlaggedRows(id, rows.filter(pc.invert(pc.is_in(rows, malformed))), message + aside)
 
 
-def _stray_quotes(dataset: Dataset, classes: Iterable[str]) -> Iterator[Finding]:
+def _stray_quotes(dataset: Dataset, classes: Iterable[str]) -> Iterator[FlaggedRows]:
     if dataset.table.stray_quotes:
         opens = dataset.texts.filter(pc.starts_with(dataset.texts, '"'))
         odd = pc.equal(pc.bit_wise_and(pc.count_substring(opens, '"'), 1), 1)
         rows = marked(pc.starts_with(dataset.texts, '"')).take(marked(odd))
         message = "the text opens a quote and never closes it, so pandas merges it with later rows"
-        yield Finding("stray-quote", rows, message)
+        yield FlaggedRows("stray-quote", rows, message)
     elif "separated" in " ".join(dataset.table.read_as) and dataset.texts.nbytes < _MOST_SEARCHED:
         # Two stray quotes can make a valid quoted field of the rows between them.
         names = "|".join(
@@ -118,4 +120,4 @@ def _stray_quotes(dataset: Dataset, classes: Iterable[str]) -> Iterator[Finding]
         message = (
             "the quoted text has lines that look like rows, which stray quotes may have merged"
         )
-        yield Finding("stray-quote", rows, message)
+        yield FlaggedRows("stray-quote", rows, message)

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.checking.finding import Finding, counted, marked
+from reprogate.checking.flagged import FlaggedRows, marked
+from reprogate.messages.text import counted
 
 # What pandas reads as missing, less the spellings that are missing here too.
 NULL_LIKE = frozenset(
@@ -34,12 +35,12 @@ def rows_of(labels: pyarrow.DictionaryArray, classes: Iterable[str]) -> pyarrow.
 
 def label_findings(
     labels: pyarrow.DictionaryArray, classes: Mapping[str, int]
-) -> Iterator[Finding]:
+) -> Iterator[FlaggedRows]:
     null_like = [name for name in classes if name.strip() in NULL_LIKE]
     if null_like:
         names = " and ".join(sorted({name.strip() for name in null_like}))
         message = f"{names} is kept as a class here, but pandas reads it as missing"
-        yield Finding("null-like-label", rows_of(labels, null_like), message)
+        yield FlaggedRows("null-like-label", rows_of(labels, null_like), message)
 
     numbers = {name: _integer(name) for name in classes if name not in null_like}
     distinct = len(set(numbers.values()))
@@ -47,7 +48,7 @@ def label_findings(
         outside = [name for name, number in numbers.items() if number not in range(distinct)]
         if outside:
             message = f"the labels are integers, and these are outside 0 to {distinct - 1}"
-            yield Finding("label-range", rows_of(labels, outside), message)
+            yield FlaggedRows("label-range", rows_of(labels, outside), message)
 
     spellings = defaultdict(list)
     for name in classes:
@@ -57,7 +58,7 @@ def label_findings(
         message = (
             "the label differs from a commoner one only in case, spaces, a full stop or encoding"
         )
-        yield Finding("label-spelling", rows_of(labels, rarer), message)
+        yield FlaggedRows("label-spelling", rows_of(labels, rarer), message)
 
     rare = [name for name, count in classes.items() if count < RARE]
     if rare:
@@ -65,7 +66,7 @@ def label_findings(
             f"{counted(len(rare), 'class')} with fewer than {RARE} rows, "
             "which a split may leave out of training"
         )
-        yield Finding("rare-class", rows_of(labels, rare), message)
+        yield FlaggedRows("rare-class", rows_of(labels, rare), message)
 
 
 def _integer(name: str) -> int | None:

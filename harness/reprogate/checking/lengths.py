@@ -1,4 +1,4 @@
-"""Finding the texts that are too long for a model."""
+"""FlaggedRows the texts that are too long for a model."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.checking.finding import Finding, marked
+from reprogate.checking.flagged import FlaggedRows, marked
 from reprogate.data.table import Progress
-from reprogate.documents import read_bytes
 from reprogate.errors import UsageError
+from reprogate.storage.documents import read_bytes
 
 CountTokens = Callable[[list[str]], list[int]]
 _BATCH = 2048
@@ -52,7 +52,7 @@ def load_tokenizer(path: Path) -> CountTokens:
 
 def length_findings(
     texts: pyarrow.ChunkedArray, limit: int, count: CountTokens | None, progress: Progress
-) -> Iterator[Finding]:
+) -> Iterator[FlaggedRows]:
     rows: list[int] = []
     longest = 0
     # A text has no more words than bytes, so without a tokenizer most need no counting.
@@ -67,7 +67,7 @@ def length_findings(
     if rows:
         unit = "tokens" if count else "words"
         message = f"the text has more than {limit:,} {unit}; the longest has {longest:,}"
-        yield Finding("long-text", pyarrow.array(rows), message)
+        yield FlaggedRows("long-text", pyarrow.array(rows), message)
 
 
 def _estimate(texts: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.checking.finding import Finding, counted, marked
+from reprogate.checking.flagged import FlaggedRows, marked
+from reprogate.messages.text import counted
 
 _ENOUGH_TO_LEAK = 0.02
 # Hashing copies the texts, so it takes a part at a time. Equal texts have equal lengths.
@@ -17,7 +18,7 @@ _PARTS = 64
 
 def repeat_findings(
     texts: pyarrow.ChunkedArray, labels: pyarrow.Array, usable: pyarrow.ChunkedArray
-) -> Iterator[Finding]:
+) -> Iterator[FlaggedRows]:
     part_of_row = pc.bit_wise_and(pc.binary_length(texts), pyarrow.scalar(_PARTS - 1, "int32"))
     part_of_row = pc.if_else(usable, part_of_row.cast("int8"), pyarrow.scalar(-1, "int8"))
     none = pyarrow.array([], pyarrow.int64())
@@ -40,8 +41,8 @@ def repeat_findings(
     texts_in_conflict = sum(disputes)
     if texts_in_conflict:
         message = f"{counted(texts_in_conflict, 'text')} with more than one label"
-        yield Finding("conflicting-labels", pyarrow.concat_arrays(conflicts).sort(), message)
+        yield FlaggedRows("conflicting-labels", pyarrow.concat_arrays(conflicts).sort(), message)
     share = sum(map(len, repeats)) / (pc.sum(usable).as_py() or 1)
     if share >= _ENOUGH_TO_LEAK:
         message = f"{share:.1%} of the usable rows repeat an earlier text, so a random split leaks"
-        yield Finding("duplicate-text", pyarrow.concat_arrays(repeats).sort(), message)
+        yield FlaggedRows("duplicate-text", pyarrow.concat_arrays(repeats).sort(), message)

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from reprogate.atomic import write_atomically
-from reprogate.checking.finding import Severity, marked
+from reprogate.checking.flagged import Severity, marked
 from reprogate.checking.inspection import UNUSABLE, Inspection
 from reprogate.data.reader import save_content
-from reprogate.documents import Document
+from reprogate.storage.atomic import write_atomically
+from reprogate.storage.documents import Document
 
 _MOST_ROWS = 1000
 ROWS_SHOWN = 5
@@ -27,7 +27,7 @@ class Example(BaseModel):
     label: str | None
 
 
-class ReportedFinding(BaseModel):
+class ReportedRows(BaseModel):
     id: str
     severity: Severity
     fault: str
@@ -52,7 +52,7 @@ class CheckReport(Document):
     text: str | int
     label: str | int
     classes: dict[str, int]
-    findings: list[ReportedFinding]
+    findings: list[ReportedRows]
     read_as: dict[str, str]
     notes: list[str]
     clean: Cleaned | None = None
@@ -103,7 +103,7 @@ def write_clean(inspection: Inspection, out: Path) -> Cleaned:
     )
 
 
-def _findings(inspection: Inspection, with_text: bool) -> Iterator[ReportedFinding]:
+def _findings(inspection: Inspection, with_text: bool) -> Iterator[ReportedRows]:
     dataset = inspection.dataset
     shown = [finding.rows[:_MOST_ROWS].to_pylist() for finding in inspection.findings]
     wanted = sorted({row for rows in shown for row in rows})
@@ -115,7 +115,7 @@ def _findings(inspection: Inspection, with_text: bool) -> Iterator[ReportedFindi
         return Example(row=row + 1, text=text, label=label)
 
     for finding, rows in zip(inspection.findings, shown, strict=True):
-        yield ReportedFinding(
+        yield ReportedRows(
             id=finding.id,
             **finding.kind._asdict(),
             file=_spelled(dataset.path),

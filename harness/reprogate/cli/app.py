@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from reprogate import __version__
-from reprogate.blocked_imports import blocked_imports
+from reprogate.catalogue.blocked_imports import blocked_imports
 from reprogate.cli import (
     bisect,
     cache,

@@ -34,8 +34,8 @@ def command(
     from reprogate.bisecting import summary
     from reprogate.bisecting.question import Question, bisect
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.messages.text import one_line
     from reprogate.reports.console import open_console, say
-    from reprogate.reports.text import one_line
 
     check_outputs([("--json", json), ("--markdown", markdown)], [config])
     question = Question(

@@ -28,9 +28,9 @@ def command(
     from json import dumps
 
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
-    from reprogate.documents import SCHEMA
     from reprogate.environments.cache import cache_folder, entries
     from reprogate.reports.console import open_console, say
+    from reprogate.storage.documents import SCHEMA
 
     if action not in _ACTIONS:
         raise unknown("action", action, _ACTIONS)

@@ -83,9 +83,8 @@ def command(
 
 
 def _show(console: Console, report: CheckReport) -> int:
-    from reprogate.checking.finding import counted
     from reprogate.checking.report import ROWS_SHOWN
-    from reprogate.data.table import place
+    from reprogate.messages.text import counted, row_place
     from reprogate.reports.console import say, show_fact
 
     for name, how in report.read_as.items():
@@ -97,7 +96,7 @@ def _show(console: Console, report: CheckReport) -> int:
         title = f"\n{found.severity} {found.id}: {counted(found.count, 'row')}{where}"
         say(console, title, "bold red" if found.severity == "error" else "yellow")
         places = [
-            place(row, line)
+            row_place(row, line)
             for row, line in zip(found.rows[:ROWS_SHOWN], found.lines, strict=False)
         ]
         show_fact(console, "what", found.message)

@@ -11,8 +11,8 @@ from reprogate.api.extensions import Reporter
 from reprogate.api.stops import describe
 from reprogate.cli.outputs import STDOUT, check_outputs, write_output
 from reprogate.errors import UsageError, unknown
-from reprogate.reports.text import encodable
-from reprogate.results import Results
+from reprogate.matrix.results import Results
+from reprogate.messages.text import encodable
 
 
 class Destinations:

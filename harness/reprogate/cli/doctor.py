@@ -35,9 +35,9 @@ def command(
     config: options.Config = None,
 ) -> None:
     """Check an environment's libraries, driver and packages. Exits 1 if there is an error."""
+    from reprogate.catalogue.plugins import project_catalogue
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
     from reprogate.doctor import markdown_report
-    from reprogate.plugins import project_catalogue
     from reprogate.reports.console import open_console
 
     if probe or image:
@@ -73,10 +73,10 @@ def _examine(
     config: Path | None,
     probe_timeout: float | None,
 ) -> DoctorReport:
+    from reprogate.catalogue.plugins import project_catalogue
     from reprogate.doctor.checklist import examine
     from reprogate.doctor.nvml import ask_driver
     from reprogate.doctor.surveying import survey_folder, survey_python
-    from reprogate.plugins import project_catalogue
 
     threading.Thread(target=ask_driver).start()  # its answer is ready when a check wants it
     survey = survey_folder(path, gpu) if path else survey_python(python, gpu)

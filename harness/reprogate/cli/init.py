@@ -9,9 +9,9 @@ from reprogate.errors import UsageError
 
 def command() -> None:
     """Write a commented reprogate.toml in this folder."""
-    from reprogate.atomic import write_atomically
-    from reprogate.config import load_project
-    from reprogate.config_file import FILE_NAME
+    from reprogate.config.file import FILE_NAME
+    from reprogate.config.project import load_project
+    from reprogate.storage.atomic import write_atomically
 
     path = Path(FILE_NAME)
     existing = path if path.exists() or path.is_symlink() else load_project().file

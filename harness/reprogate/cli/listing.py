@@ -12,8 +12,8 @@ from reprogate.cli import options
 from reprogate.errors import unknown
 
 if TYPE_CHECKING:
-    from reprogate.config import Config
-    from reprogate.plugins import Catalogue
+    from reprogate.catalogue.plugins import Catalogue
+    from reprogate.config.project import Config
 
 _KINDS = ("scenarios", "faults", "targets")
 
@@ -29,11 +29,11 @@ def command(
     """List the scenarios, faults and targets that plugins and the config declare."""
     from json import dumps
 
+    from reprogate.catalogue.plugins import load_catalogue
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
-    from reprogate.config import load_project
-    from reprogate.documents import SCHEMA
-    from reprogate.plugins import load_catalogue
+    from reprogate.config.project import load_project
     from reprogate.reports.console import open_console, say, show_fact
+    from reprogate.storage.documents import SCHEMA
 
     if kind is not None and kind not in _KINDS:
         raise unknown("list", kind, _KINDS)
@@ -62,7 +62,7 @@ def command(
 
 
 def _markdown(listed: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
-    from reprogate.reports.markdown import code, text
+    from reprogate.messages.markdown import code, text
 
     def spell(value: str | list[str]) -> str:
         if isinstance(value, str):

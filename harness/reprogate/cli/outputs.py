@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from reprogate.atomic import check_writable, write_atomically
 from reprogate.errors import UsageError
-from reprogate.reports.text import encodable
+from reprogate.messages.text import encodable
+from reprogate.storage.atomic import check_writable, write_atomically
 
 STDOUT = Path("-")
 

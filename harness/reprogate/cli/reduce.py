@@ -51,7 +51,6 @@ def command(
     Exits 0 when done, and 3 if original content had to stay or the budget ran out.
     """
     require_posix("reduce")
-    from reprogate.atomic import write_atomically
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
     from reprogate.data.dataset import read_dataset
     from reprogate.data.options import ReadOptions
@@ -59,6 +58,7 @@ def command(
     from reprogate.reducing.bundle import make_bundle
     from reprogate.reducing.reduction import ReduceReport, Reduction, Unsteady
     from reprogate.reports.console import open_console, say
+    from reprogate.storage.atomic import write_atomically
     from reprogate.worker import processes
 
     settings = _settings(words, match, budget, timeout, jobs, not no_scrub)
@@ -148,13 +148,13 @@ def _seconds(flag: str, time: str | None) -> float | None:
 
 
 def _message(reduced: Reduced, lines: list[int | None], runs: int, out: Path) -> str:
-    from reprogate.checking.finding import counted
-    from reprogate.data.table import place
+    from reprogate.messages.text import counted, row_place
 
     if reduced.content is None:
         return "nothing was written: the first run had not finished. Give it a larger --budget."
     places = [
-        place(row + 1, line) for row, line in zip(reduced.rows[:_ROWS_SHOWN], lines, strict=False)
+        row_place(row + 1, line)
+        for row, line in zip(reduced.rows[:_ROWS_SHOWN], lines, strict=False)
     ]
     more = ", ..." * (len(reduced.rows) > _ROWS_SHOWN)
     size = f"{counted(len(reduced.rows), 'row')}{'' if reduced.minimal else ', not yet minimal,'}"

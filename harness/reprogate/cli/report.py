@@ -27,12 +27,12 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Merge and render saved results. With --baseline, gate them again. Exits as `run` does."""
+    from reprogate.catalogue.plugins import load_catalogue, project_catalogue
     from reprogate.cli.destinations import Destinations
-    from reprogate.plugins import load_catalogue, project_catalogue
-    from reprogate.recording import update
+    from reprogate.gating.recording import update
+    from reprogate.gating.saved_results import load_results
     from reprogate.reports import terminal
     from reprogate.reports.console import open_console
-    from reprogate.saved_results import load_results
 
     if (update_baseline and not baseline) or (force and not update_baseline):
         raise UsageError(

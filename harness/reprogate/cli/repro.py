@@ -28,10 +28,10 @@ def command(
 ) -> None:
     """Show a scenario's fault happening, and then its passing side. It builds what it needs."""
     from reprogate.cli.outputs import STDOUT, write_output
-    from reprogate.demonstration import demonstrate, standalone_script
+    from reprogate.messages.text import printable
     from reprogate.reports.console import open_console, say, show_fact
-    from reprogate.reports.layout import Finding
-    from reprogate.reports.text import printable
+    from reprogate.reports.layout import CellGroup
+    from reprogate.reproducing.demonstration import demonstrate, standalone_script
 
     console = open_console(stderr=export == STDOUT)
     if export:
@@ -50,7 +50,7 @@ def command(
             log = printable(cell.log).strip().splitlines()[-_LOG_LINES:]
             if log and cell.outcome != "skip":
                 show_fact(console, "log", "\n".join(log))
-            for label, text in Finding([cell], shown.faults.get(cell.fault or "")).facts():
+            for label, text in CellGroup([cell], shown.faults.get(cell.fault or "")).facts():
                 show_fact(console, "result" if label == "now" else label, text)
     say(console, f"\n{shown.conclusion}", "bold")
     raise typer.Exit(shown.exit_code)

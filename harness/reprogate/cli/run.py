@@ -59,8 +59,8 @@ def command(
     from reprogate.data.options import ReadOptions
     from reprogate.reports import terminal
     from reprogate.reports.console import open_console
-    from reprogate.request import Request
-    from reprogate.runner import Run
+    from reprogate.running.request import Request
+    from reprogate.running.steps import Run
 
     request = Request(
         config=config,

@@ -16,9 +16,9 @@ def command(
     """Print the JSON Schema of the config, of results or of the baseline."""
     from pydantic import BaseModel
 
-    from reprogate.baseline import Baseline
-    from reprogate.config import Config
-    from reprogate.results import Results
+    from reprogate.config.project import Config
+    from reprogate.matrix.baseline import Baseline
+    from reprogate.matrix.results import Results
 
     models: dict[str, type[BaseModel]] = {
         "config": Config,

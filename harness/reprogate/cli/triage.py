@@ -24,9 +24,9 @@ def command(
     config: options.Config = None,
 ) -> None:
     """Name the faults that a log shows. Exits 1 if none fits."""
+    from reprogate.catalogue.plugins import project_catalogue
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
     from reprogate.data.options import ReadOptions
-    from reprogate.plugins import project_catalogue
     from reprogate.reports.console import open_console, say, show_command, show_fact
     from reprogate.triage import confirmation, markdown_report
     from reprogate.triage.diagnosis import TriageReport, diagnose

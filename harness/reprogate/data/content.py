@@ -6,7 +6,7 @@ import contextlib
 import mmap
 from pathlib import Path
 
-from reprogate.documents import read_bytes
+from reprogate.storage.documents import read_bytes
 
 Content = bytes | mmap.mmap
 _WORTH_MAPPING = 32 * 1024**2

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pyarrow.compute
 
-from reprogate.atomic import write_atomically
 from reprogate.data import delimited, fasttext, json_files, limits
 from reprogate.data.content import Content, read_content
 from reprogate.data.encoding import decode
@@ -20,6 +19,7 @@ from reprogate.data.header import is_in_doubt
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Source, Table
 from reprogate.errors import UsageError
+from reprogate.storage.atomic import write_atomically
 
 # A fence or a comment may stand above it, and is then reported as the mistake that it is.
 _JSON = re.compile(

@@ -50,8 +50,3 @@ def strings(values: Sequence[str | None]) -> pyarrow.ChunkedArray:
         return strings(
             [each and each.encode(errors="backslashreplace").decode() for each in values]
         )
-
-
-def place(row: int, line: int | None) -> str:
-    """Give a row's number, from 1, with its file line where the format has lines."""
-    return f"{row} (line {line})" if line else str(row)

@@ -6,8 +6,8 @@ import json
 import re
 from pathlib import Path
 
-from reprogate.documents import read_bytes
 from reprogate.errors import UsageError
+from reprogate.storage.documents import read_bytes
 
 _ADVICE = "Give a BERT-style tokenizer.json or vocab.txt."
 

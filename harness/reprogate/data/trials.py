@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from reprogate.api.trial import Row, Trial
 from reprogate.data.dataset import Dataset, is_blank, is_missing_label, read_dataset
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import place
 from reprogate.errors import UsageError
+from reprogate.messages.text import row_place
 
 _HELD_OUT = 0.2
 _SAMPLE_ROWS = 750
@@ -60,6 +60,6 @@ def _refuse_malformed(dataset: Dataset) -> None:
         line = table.source.lines([row])[0]
         others = f", and {len(table.malformed) - 1:,} more" if len(table.malformed) > 1 else ""
         raise UsageError(
-            f"{dataset.path}: row {place(row + 1, line)} is malformed "
+            f"{dataset.path}: row {row_place(row + 1, line)} is malformed "
             f"({problem}){others}. Run reprogate check --clean OUT on it."
         )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from reprogate.catalogue.plugins import Catalogue
 from reprogate.doctor.checklist import examine
 from reprogate.doctor.image import examine_image
 from reprogate.doctor.surveying import survey_python
 from reprogate.errors import UsageError
-from reprogate.plugins import Catalogue
 
 
 def cuda_blockers(

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from reprogate.api.checks import Check, Finding, Severity, Survey
-from reprogate.doctor.running import run_check
-from reprogate.documents import Document
+from reprogate.doctor.run_check import run_check
+from reprogate.storage.documents import Document
 
 
 class ReportedFinding(BaseModel):

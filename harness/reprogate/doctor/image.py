@@ -9,15 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from reprogate.api.checks import Finding
-from reprogate.config_envs import IMAGE_MEMORY, IMAGE_PYTHON
-from reprogate.devices import gpus_up_to, visible_gpus
+from reprogate.catalogue.plugins import Catalogue
+from reprogate.config.envs import IMAGE_MEMORY, IMAGE_PYTHON
 from reprogate.doctor.checklist import DoctorReport, make_report
 from reprogate.environments.container import Container
+from reprogate.environments.devices import gpus_up_to, visible_gpus
 from reprogate.environments.unavailable import Unavailable
 from reprogate.errors import UsageError
 from reprogate.executors.local import WORKER_ENVIRON
 from reprogate.executors.server_link import last_words
-from reprogate.plugins import Catalogue
 
 # All pure Python. tomllib is for images whose Python is older than 3.11.
 _LIBRARIES = ("elftools", "packaging", "pefile", "ordlookup", "pynvml", "tomllib")

@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from reprogate.api.declarations import declared
-from reprogate.doctor.running import run_check
+from reprogate.doctor.run_check import run_check
 from reprogate.doctor.surveying import survey_python
 
 

@@ -9,7 +9,7 @@ import re
 
 from reprogate import __version__
 from reprogate.doctor.checklist import DoctorReport
-from reprogate.reports.markdown import code, text
+from reprogate.messages.markdown import code, text
 
 
 def render(report: DoctorReport) -> str:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from reprogate.api.checks import Check, Finding, Survey
 from reprogate.api.fault import Fault
-from reprogate.blame import blame
 from reprogate.doctor import knowledge
 from reprogate.doctor.gpu_checks import visible_gpus
 from reprogate.doctor.nvml import ask_driver
-from reprogate.reports.text import one_line
+from reprogate.messages.blame import blame
+from reprogate.messages.text import one_line
 from reprogate.worker import probe as script
 from reprogate.worker.commands import run_command
 

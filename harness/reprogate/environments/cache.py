@@ -24,7 +24,7 @@ from reprogate.environments.installer import Installer
 from reprogate.environments.recipe import Recipe, has_local_project
 from reprogate.environments.site_packages import borrow_bytecode
 from reprogate.environments.unavailable import Unavailable
-from reprogate.redaction import hide_secrets
+from reprogate.messages.redaction import hide_secrets
 
 _MARKER = "reprogate.json"
 _log = logging.getLogger("reprogate")

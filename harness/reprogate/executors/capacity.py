@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from reprogate.devices import visible_gpus
+from reprogate.environments.devices import visible_gpus
 
 _MOST_DEFAULT_JOBS = 8
 

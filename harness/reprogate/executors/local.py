@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reprogate.cell_key import CPU
-from reprogate.devices import gpus_up_to
+from reprogate.environments.devices import gpus_up_to
 from reprogate.environments.unavailable import Unavailable
 from reprogate.executors.server_link import LocalProcess, Process, ServerLink
+from reprogate.matrix.cell_key import CPU
 
 if TYPE_CHECKING:
     from reprogate.environments.cache import Venvs

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from reprogate.devices import gpus_needed
+from reprogate.environments.devices import gpus_needed
 from reprogate.environments.relocation import places
 from reprogate.environments.unavailable import Unavailable
 from reprogate.executors import ray_node

@@ -58,7 +58,7 @@ def launch_worker(
         sys.path.insert(0, str(own.parent))
     from reprogate.environments.relocation import relocate
     from reprogate.executors.local import Workers
-    from reprogate.redaction import hide_secrets
+    from reprogate.messages.redaction import hide_secrets
 
     os.environ.update(environ)
     state["workers"] = state["workers"] or Workers()

@@ -16,10 +16,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from reprogate import __version__
+from reprogate.messages.markdown import code, text
+from reprogate.messages.text import printable
 from reprogate.reducing.probes import DATA
 from reprogate.reducing.reduction import Reduced
-from reprogate.reports.markdown import code, text
-from reprogate.reports.text import printable
 from reprogate.worker import installed
 
 _OUTPUT_LINES = 200

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from reprogate.api.stops import Stopped
-from reprogate.signature import signature
+from reprogate.messages.signature import signature
 from reprogate.worker.commands import Ending
 
 Hide = Callable[[str], str]

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import platformdirs
 
-from reprogate.atomic import write_atomically
 from reprogate.errors import UsageError
+from reprogate.storage.atomic import write_atomically
 
 
 class Memory:

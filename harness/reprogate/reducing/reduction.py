@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from reprogate.checking.inspection import Rules, inspect
 from reprogate.data.dataset import Dataset
-from reprogate.documents import Document
 from reprogate.errors import UsageError
-from reprogate.redaction import DataRedactor, hide_secrets
+from reprogate.messages.redaction import DataRedactor, hide_secrets
 from reprogate.reducing import scrub
 from reprogate.reducing.identity import Failure, Hide, identity
 from reprogate.reducing.memory import Memory
 from reprogate.reducing.probes import OutOfBudget, Probes
 from reprogate.reducing.search import Shrinker
 from reprogate.reducing.suspects import order_rows
+from reprogate.storage.documents import Document
 from reprogate.worker.commands import Ending
 
 _LEAST_TIMEOUT = 60

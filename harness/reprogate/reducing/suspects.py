@@ -6,7 +6,7 @@ import itertools
 
 import pyarrow.compute as pc
 
-from reprogate.checking.finding import marked
+from reprogate.checking.flagged import marked
 from reprogate.checking.inspection import Inspection
 
 # These describe the file as a whole, and no single row of theirs breaks training.

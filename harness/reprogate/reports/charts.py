@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reprogate.cell_key import CONTROL
-from reprogate.results import Results
+from reprogate.matrix.cell_key import CONTROL
+from reprogate.matrix.results import Results
 
 WIDTH, HEIGHT = 300, 110
 

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from reprogate.reports.text import printable
+from reprogate.messages.text import printable
 
 _INDENT = 11
 _QUIET_SECONDS = 3

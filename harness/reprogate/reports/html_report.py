@@ -6,10 +6,10 @@ from pathlib import Path
 
 import jinja2
 
+from reprogate.matrix.results import Results
+from reprogate.messages.text import printable
 from reprogate.reports import charts
-from reprogate.reports.layout import Finding, Matrix, findings
-from reprogate.reports.text import printable
-from reprogate.results import Results
+from reprogate.reports.layout import CellGroup, Matrix, group_cells
 
 _MARKS = {"pass": "✓", "known": "≈", "skip": "\N{EN DASH}", "error": "!", "lost": "?", "fixed": "↑"}
 
@@ -27,11 +27,11 @@ def render(results: Results) -> str:
     return environment.get_template("page.html.jinja").render(
         results=results,
         matrix=Matrix.of(results),
-        attention=findings(results),
-        quiet=findings(results, ["known", "skip"]),
+        attention=group_cells(results),
+        quiet=group_cells(results, ["known", "skip"]),
         changes=[(env, change) for (env, _), change in changes.items()],
         anchors={cell.id: f"cell-{index}" for index, cell in enumerate(results.cells)},
-        facts=lambda cell: Finding([cell], results.faults.get(cell.fault or "")).facts(),
+        facts=lambda cell: CellGroup([cell], results.faults.get(cell.fault or "")).facts(),
         marks=_MARKS,
         charts=charts,
     )

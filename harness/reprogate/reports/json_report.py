@@ -1,6 +1,6 @@
 """Results as JSON."""
 
-from reprogate.results import Results
+from reprogate.matrix.results import Results
 
 
 def render(results: Results) -> str:

@@ -6,10 +6,10 @@ import io
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from reprogate.gate import INCOMPLETE
+from reprogate.gating.gate import INCOMPLETE
+from reprogate.matrix.results import CellResult, Results
+from reprogate.messages.text import one_line, printable
 from reprogate.reports.layout import explain
-from reprogate.reports.text import one_line, printable
-from reprogate.results import CellResult, Results
 
 
 def render(results: Results) -> str:

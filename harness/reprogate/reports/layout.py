@@ -1,4 +1,4 @@
-"""The arrangement that every report shares: the matrix, and findings grouped by signature."""
+"""The arrangement that every report shares: the matrix, and cells grouped by signature."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from reprogate.reports.text import printable
-from reprogate.results import RED, WORST_FIRST, CellResult, FaultNote, Results, Verdict
+from reprogate.matrix.results import RED, WORST_FIRST, CellResult, FaultNote, Results, Verdict
+from reprogate.messages.text import printable
 
 NEEDS_ATTENTION: tuple[Verdict, ...] = (*RED, "error")
 
@@ -40,7 +40,7 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Finding:
+class CellGroup:
     """Cells that have the same verdict for the same reason."""
 
     cells: list[CellResult]
@@ -60,24 +60,26 @@ class Finding:
             ("changed", ", ".join(map(str, cell.changes))),
             ("fault", cell.fault or ""),
             ("cause", self.fault.cause if self.fault else ""),
-            *(("doctor", finding) for finding in cell.doctor),
+            *(("doctor", line) for line in cell.doctor),
             ("fix", self.fault.fix if self.fault else ""),
         ]
         return [(label, printable(text)) for label, text in facts if text]
 
 
-def findings(results: Results, verdicts: Collection[Verdict] = NEEDS_ATTENTION) -> list[Finding]:
+def group_cells(
+    results: Results, verdicts: Collection[Verdict] = NEEDS_ATTENTION
+) -> list[CellGroup]:
     """Group the cells that have one of these verdicts, regressions first."""
     groups = defaultdict(list)
     for cell in sorted(results.cells, key=lambda each: WORST_FIRST.index(each.verdict)):
         if cell.verdict in verdicts:
             same = (cell.signature or cell.message, cell.fault, cell.reason, str(cell.changes))
             groups[cell.verdict, *same].append(cell)
-    return [Finding(cells, results.faults.get(cells[0].fault or "")) for cells in groups.values()]
+    return [CellGroup(cells, results.faults.get(cells[0].fault or "")) for cells in groups.values()]
 
 
 def explain(results: Results, cell: CellResult) -> str:
     """Give one cell's facts as plain lines."""
-    facts = Finding([cell], results.faults.get(cell.fault or "")).facts()
+    facts = CellGroup([cell], results.faults.get(cell.fault or "")).facts()
     facts += [("rerun", printable(cell.rerun))] if cell.rerun else []
     return "\n".join(f"{label}: {text}" for label, text in facts)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reprogate.reports.layout import NEEDS_ATTENTION, Finding, Matrix, findings
-from reprogate.reports.markdown import code, text
-from reprogate.results import CellResult, Results
+from reprogate.matrix.results import CellResult, Results
+from reprogate.messages.markdown import code, text
+from reprogate.reports.layout import NEEDS_ATTENTION, CellGroup, Matrix, group_cells
 
 # A comment on GitHub holds 65,536 characters.
-_MOST_FINDINGS = 25
+_MOST_GROUPS = 25
 _MOST_IDS = 10
 _MOST_ROWS = 150
 _ICONS = {"pass": "✅", "known": "🟡", "skip": "⚪", "error": "⚠️"}
@@ -19,16 +19,16 @@ _QUOTED = ("error", "skipped", "now")
 def render(results: Results) -> str:
     blocks = [f"## reprogate: {text(results.summary)}"]
     blocks += [f"> {text(note)}" for note in (*results.problems, *results.notes)]
-    attention = findings(results)
-    blocks += ["\n".join(_finding(each)) for each in attention[:_MOST_FINDINGS]]
-    blocks += _more(len(attention) - _MOST_FINDINGS, "findings")
+    attention = group_cells(results)
+    blocks += ["\n".join(_group(each)) for each in attention[:_MOST_GROUPS]]
+    blocks += _more(len(attention) - _MOST_GROUPS, "findings")
     if results.cells:
         blocks += ["### Matrix", *_matrix(Matrix.of(results))]
-    quiet = findings(results, ["known", "skip"])
+    quiet = group_cells(results, ["known", "skip"])
     if quiet:
         blocks.append("<details><summary>Known failures and skips</summary>")
-        blocks += ["\n".join(_finding(each)) for each in quiet[:_MOST_FINDINGS]]
-        blocks += [*_more(len(quiet) - _MOST_FINDINGS, "findings"), "</details>"]
+        blocks += ["\n".join(_group(each)) for each in quiet[:_MOST_GROUPS]]
+        blocks += [*_more(len(quiet) - _MOST_GROUPS, "findings"), "</details>"]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -39,16 +39,16 @@ def _verdict(cell: CellResult | None) -> str:
     return f"{_ICONS.get(cell.verdict, '❌')} {word}"
 
 
-def _finding(finding: Finding) -> Iterator[str]:
-    ids = [code(cell.id) for cell in finding.cells[:_MOST_IDS]]
-    hidden = len(finding.cells) - _MOST_IDS
+def _group(group: CellGroup) -> Iterator[str]:
+    ids = [code(cell.id) for cell in group.cells[:_MOST_IDS]]
+    hidden = len(group.cells) - _MOST_IDS
     more = f" and {hidden} more" if hidden > 0 else ""
-    yield f"{_verdict(finding.first)}: {', '.join(ids)}{more}"
+    yield f"{_verdict(group.first)}: {', '.join(ids)}{more}"
     yield ""
-    for label, fact in finding.facts():
+    for label, fact in group.facts():
         yield f"- {label}: {code(fact, 600) if label in _QUOTED else text(fact)}"
-    if finding.first.rerun:
-        yield f"- rerun: {code(finding.first.rerun)}"
+    if group.first.rerun:
+        yield f"- rerun: {code(group.first.rerun)}"
 
 
 def _matrix(matrix: Matrix) -> list[str]:

@@ -11,10 +11,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from reprogate.matrix.results import RED, CellResult, Results
+from reprogate.messages.text import one_line, printable
 from reprogate.reports.console import say, show_command, show_fact
-from reprogate.reports.layout import Finding, Matrix, findings
-from reprogate.reports.text import one_line, printable
-from reprogate.results import RED, CellResult, Results
+from reprogate.reports.layout import CellGroup, Matrix, group_cells
 
 _STYLES = {"pass": "green", "known": "yellow", "skip": "dim", "error": "bold magenta"}
 _EXIT_STYLES = {0: "bold green", 1: "bold red"}
@@ -70,13 +70,13 @@ def show_results(console: Console, results: Results, verbose: bool = False) -> N
         for cell in results.cells:
             if cell.verdict == "pass" and cell.message and (verbose or cell.scenario == "dataset"):
                 say(console, f"{cell.id}: {one_line(cell.message)}")
-    for finding in findings(results, ["skip"]) if console.is_terminal else ():
-        ids = [cell.id for cell in finding.cells]
+    for group in group_cells(results, ["skip"]) if console.is_terminal else ():
+        ids = [cell.id for cell in group.cells]
         which = ", ".join(ids) if len(ids) <= _MOST_SKIPS else f"{len(ids)} cells"
-        say(console, f"skip {which}: {one_line(finding.first.message)}", "dim")
-    for finding in findings(results):
-        if not (results.interrupted and finding.first.verdict == "error"):
-            _show_finding(console, finding, verbose)
+        say(console, f"skip {which}: {one_line(group.first.message)}", "dim")
+    for group in group_cells(results):
+        if not (results.interrupted and group.first.verdict == "error"):
+            _show_group(console, group, verbose)
     console.print()
     for note in (*results.notes, *results.problems):
         say(console, f"note: {one_line(note, 1000)}")
@@ -99,18 +99,18 @@ def _show_matrix(console: Console, results: Results) -> None:
     console.print()
 
 
-def _show_finding(console: Console, finding: Finding, verbose: bool) -> None:
+def _show_group(console: Console, group: CellGroup, verbose: bool) -> None:
     console.print()
-    for cell in finding.cells:
+    for cell in group.cells:
         title = Text.assemble(verdict_text(cell.verdict), " ", printable(cell.id))
         console.print(title, soft_wrap=True)
-    for label, text in finding.facts():
+    for label, text in group.facts():
         show_fact(console, label, text)
-    cell = finding.first
+    cell = group.first
     unexplained = cell.verdict == "error" or cell.fault in (None, "fails-on-clean-data", "hang")
     log = printable(cell.log).strip().splitlines()
     if log and cell.outcome != "pass" and (verbose or unexplained):
         show_fact(console, "log", "\n".join(log if verbose else log[-_LOG_LINES:]))
-    for cell in finding.cells:
+    for cell in group.cells:
         if cell.rerun:
             show_command(console, "rerun", cell.rerun)

@@ -39,10 +39,9 @@ _MOST_ROWS = 1000
 
 
 def confirm_with_data(diagnoses: list[Diagnosis], path: Path, options: ReadOptions) -> None:
-    from reprogate.checking.finding import counted
     from reprogate.checking.inspection import DEFAULT_MAX_TOKENS, Rules, inspect
     from reprogate.data.dataset import read_dataset
-    from reprogate.data.table import place
+    from reprogate.messages.text import counted, row_place
 
     limits = [limit for each in diagnoses if isinstance(limit := each.facts.get("limit"), int)]
     dataset = read_dataset(path, options)
@@ -70,7 +69,7 @@ def confirm_with_data(diagnoses: list[Diagnosis], path: Path, options: ReadOptio
             continue
         rows = sorted({row + 1 for each in found for row in each.rows.to_pylist()})
         what = "; ".join(f"in {len(each.rows):,}, {each.message}" for each in found)
-        first = place(rows[0], dataset.table.source.lines([rows[0] - 1])[0])
+        first = row_place(rows[0], dataset.table.source.lines([rows[0] - 1])[0])
         diagnosis.confirmation = Confirmation(
             status="confirmed",
             message=f"{counted(len(rows), 'row')} of {path.name}, from row {first}: {what}",

@@ -8,10 +8,10 @@ from typing import BinaryIO, Literal
 
 from pydantic import BaseModel
 
-from reprogate.documents import Document
-from reprogate.plugins import Catalogue
-from reprogate.redaction import hide_secrets
-from reprogate.reports.text import one_line
+from reprogate.catalogue.plugins import Catalogue
+from reprogate.messages.redaction import hide_secrets
+from reprogate.messages.text import one_line
+from reprogate.storage.documents import Document
 from reprogate.triage.logs import read_blocks
 from reprogate.triage.matcher import Match, Matcher
 

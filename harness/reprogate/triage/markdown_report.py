@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reprogate.reports.markdown import code, text
+from reprogate.messages.markdown import code, text
 from reprogate.triage.diagnosis import Diagnosis, TriageReport
 
 UNKNOWN = (

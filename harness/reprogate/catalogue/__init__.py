@@ -1,0 +1,1 @@
+"""Everything that plugins declare: faults, scenarios, targets, checks, executors and reporters."""

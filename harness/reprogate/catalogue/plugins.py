@@ -1,0 +1,190 @@
+"""Loading plugins into one catalogue. A plugin that does not load stops the run."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from reprogate.api.checks import Check
+from reprogate.api.declarations import HOOKS, declared, name_of
+from reprogate.api.extensions import Executor, Reporter
+from reprogate.api.fault import Fault
+from reprogate.api.scenario import Scenario
+from reprogate.api.stops import describe
+from reprogate.api.target import Target
+from reprogate.catalogue.blocked_imports import blocked_imports
+from reprogate.config.file import find_config
+from reprogate.errors import UsageError, unknown
+
+_PROJECT = "reprogate"
+_OWN_SOURCES = ("reprogate", "reprogate_fixtures")
+_TESTED_PLUGIN = "reprogate_repros"
+_NEVER_IN_CONTROLLER = ("torch", "onnxruntime")
+_WHY_NEVER = (
+    "while a plugin loads, because a crash there would take the whole run with it. "
+    "Import it inside the function that uses it."
+)
+_hookspec = pluggy.HookspecMarker(_PROJECT)
+
+
+class _Hooks:
+    """Each hook takes no argument and returns declarations of one kind."""
+
+    @_hookspec
+    def reprogate_faults(self) -> None: ...
+
+    @_hookspec
+    def reprogate_scenarios(self) -> None: ...
+
+    @_hookspec
+    def reprogate_targets(self) -> None: ...
+
+    @_hookspec
+    def reprogate_checks(self) -> None: ...
+
+    @_hookspec
+    def reprogate_executors(self) -> None: ...
+
+    @_hookspec
+    def reprogate_reporters(self) -> None: ...
+
+
+class _Registry(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        # Hooks are known by name alone: workers import plugins where pluggy is not installed.
+        is_hook = name.startswith("reprogate_") and callable(getattr(plugin, name))
+        return {} if is_hook else None
+
+
+@dataclass
+class Catalogue:
+    """Everything that the plugins declare, by id or name."""
+
+    faults: dict[str, Fault] = field(default_factory=dict)
+    scenarios: dict[str, Scenario] = field(default_factory=dict)
+    targets: dict[str, Target] = field(default_factory=dict)
+    checks: dict[str, Check] = field(default_factory=dict)
+    executors: dict[str, Executor] = field(default_factory=dict)
+    reporters: dict[str, Reporter] = field(default_factory=dict)
+    homes: dict[tuple[str, str], str] = field(default_factory=dict)  # (kind, name) to module
+    sources: dict[str, str] = field(default_factory=dict)  # top-level module to its file
+
+    @property
+    def ready_environments(self) -> dict[str, Sequence[str]]:
+        """The requirements of every environment that a scenario ships, by name."""
+        return {k: v for each in self.scenarios.values() for k, v in each.environments.items()}
+
+    def reference(self, kind: str, name: str) -> dict[str, str]:
+        """Say where a worker finds a scenario or a target."""
+        return {"plugin": self.homes[kind, name], "name": name}
+
+
+def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
+    """Load the installed plugins, then ``extra``: files relative to ``root``, or module names."""
+    entry_points = sorted(importlib.metadata.entry_points(group=_PROJECT), key=lambda e: e.value)
+    if not entry_points:
+        raise UsageError("reprogate's own plugins are not registered. Install it with pip.")
+    loaders: list[tuple[str, Callable[[], object]]] = [(e.value, e.load) for e in entry_points]
+    loaders += [(name, partial(_import, name, root)) for name in extra]
+
+    catalogue = Catalogue(sources={name: _source(name) for name in _OWN_SOURCES})
+    registry = _Registry(_PROJECT)
+    registry.add_hookspecs(_Hooks)
+    for name, load in loaders:
+        try:
+            # A plugin's prints must not end up inside `--json -`.
+            with (
+                blocked_imports(_NEVER_IN_CONTROLLER, _WHY_NEVER),
+                contextlib.redirect_stdout(sys.stderr),
+            ):
+                _add(catalogue, registry, name, load())
+        except UsageError:
+            raise
+        except (Exception, SystemExit) as error:
+            reason = " ".join(describe(error).split())
+            raise UsageError(f"plugin {name} failed to load: {reason}") from error
+    ready = catalogue.ready_environments
+    for scenario in catalogue.scenarios.values():
+        for fault in scenario.faults:
+            if fault not in catalogue.faults:
+                raise unknown("fault", fault, catalogue.faults, f"scenario {scenario.id!r}")
+        for name, requirements in scenario.environments.items():
+            if ready[name] != requirements:
+                raise UsageError(f"two scenarios ship an environment named {name}. Rename one.")
+    return catalogue
+
+
+def project_catalogue(config: Path | None) -> Catalogue:
+    """Load the installed plugins, and those of the named or nearest config."""
+    if find_config(config) is None:
+        return load_catalogue()
+    from reprogate.config.project import (
+        load_project,  # its models take a tenth of a second to define
+    )
+
+    project = load_project(config)
+    return load_catalogue(project.config.plugins, project.root)
+
+
+def _add(catalogue: Catalogue, registry: _Registry, name: str, plugin: object) -> None:
+    if not isinstance(plugin, ModuleType):
+        raise TypeError("its entry point must name a module")
+    if registry.is_registered(plugin):
+        return
+    registry.register(plugin, name)
+    for caller in registry.get_hookcallers(plugin) or ():
+        if not caller.has_spec():
+            raise unknown("hook", caller.name, HOOKS, f"plugin {name}")
+    found = {hook: declared(plugin, hook) for hook in HOOKS}
+    # Compiling the built-in patterns would slow every command, so the tests do that.
+    for fault in found["reprogate_faults"] if plugin.__name__ != _TESTED_PLUGIN else ():
+        for pattern in (*fault.signatures, *fault.hints, *fault.shows_as):
+            re.compile(pattern)
+    if not any(found.values()) and not registry.get_hookcallers(plugin):
+        raise UsageError(f"plugin {name} declares nothing. Decorate a function with @scenario.")
+    for hook, declarations in found.items():
+        kind = hook.removeprefix("reprogate_")
+        known = getattr(catalogue, kind)
+        for item in declarations:
+            key = name_of(item)
+            if known.setdefault(key, item) is not item:
+                first = registry.get_name(sys.modules[catalogue.homes[kind, key]])
+                raise UsageError(
+                    f"duplicate {kind[:-1]} {key!r}: plugins {first} and {name} both declare it. "
+                    "Rename one."
+                )
+            catalogue.homes.setdefault((kind, key), plugin.__name__)
+    top = plugin.__name__.partition(".")[0]
+    catalogue.sources[top] = _source(top)
+
+
+def _import(name: str, root: Path) -> ModuleType:
+    if re.fullmatch(r"[\w.]+", name) and not name.endswith(".py"):
+        return importlib.import_module(name)
+    path = (root / name).resolve()
+    if not path.is_file() or path.suffix != ".py":
+        raise UsageError(f"plugin {name} is not a Python file in {root}. Check `plugins`.")
+    digest = hashlib.sha256(bytes(path)).hexdigest()[:8]
+    spec = importlib.util.spec_from_file_location(f"reprogate_plugin_{digest}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _source(name: str) -> str:
+    module = importlib.import_module(name)
+    return str(module.__file__ or next(iter(module.__path__)))

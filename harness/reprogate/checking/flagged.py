@@ -1,0 +1,75 @@
+"""The kinds of finding, and what one holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import pyarrow
+import pyarrow.compute as pc
+
+Severity = Literal["error", "warning"]
+
+
+class Kind(NamedTuple):
+    severity: Severity
+    fault: str
+    fix: str
+
+
+# In the order of the report, which is also how strongly `reduce` suspects each.
+KINDS = {
+    "missing-label": Kind(
+        "error", "label-out-of-range", "Label these rows, or leave them out with --clean OUT."
+    ),
+    "empty-text": Kind(
+        "error", "empty-text", "Give these rows a text, or leave them out with --clean OUT."
+    ),
+    "malformed-row": Kind(
+        "error", "malformed-row", "Mend their quotes and separators, or use --clean OUT."
+    ),
+    "single-class": Kind(
+        "error", "too-few-classes", "Check --label, or add rows of the other classes."
+    ),
+    "unseen-label": Kind(
+        "error", "label-out-of-range", "Move some of these rows to training, or split by class."
+    ),
+    "null-like-label": Kind(
+        "warning",
+        "label-read-as-missing",
+        "Rename the class, or read with keep_default_na=False. If it is no class, pass --missing.",
+    ),
+    "label-range": Kind(
+        "warning", "label-out-of-range", "Map the labels to 0 to n-1 before they reach the loss."
+    ),
+    "long-text": Kind("warning", "sequence-too-long", "Truncate when tokenizing, or split them."),
+    "stray-quote": Kind(
+        "warning", "malformed-row", "Read with quoting=csv.QUOTE_NONE, or quote the file properly."
+    ),
+    "label-spelling": Kind("warning", "label-noise", "Spell each class in one way."),
+    "rare-class": Kind(
+        "warning", "label-out-of-range", "Add rows, merge these classes, or split by class."
+    ),
+    "conflicting-labels": Kind("warning", "label-noise", "Give each text one label."),
+    "duplicate-text": Kind("warning", "data-leak", "Remove the repeats, or split by text."),
+    "eval-overlap": Kind("warning", "data-leak", "Remove these rows from one of the two files."),
+}
+
+
+@dataclass(frozen=True)
+class FlaggedRows:
+    """``message`` quotes nothing from the file."""
+
+    id: str
+    rows: pyarrow.Array  # indexes from 0, in order
+    message: str
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.id]
+
+
+def marked(mask: pyarrow.ChunkedArray | pyarrow.Array) -> pyarrow.Array:
+    """Give the indexes at which a mask is true."""
+    flat = mask.combine_chunks() if isinstance(mask, pyarrow.ChunkedArray) else mask
+    return pc.indices_nonzero(flat).view(pyarrow.int64())

@@ -1,0 +1,134 @@
+"""``reprogate.toml``, or ``[tool.reprogate]`` in ``pyproject.toml``."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from reprogate.api.names import check_name
+from reprogate.config.envs import EnvConfig
+from reprogate.config.file import find_config
+from reprogate.config.targets import TargetConfig
+from reprogate.matrix.cell_key import CURRENT, CellKey
+from reprogate.matrix.selection import selects
+from reprogate.matrix.tolerance import Tolerance
+from reprogate.storage.documents import ConfigTable, validate
+
+
+class Exclusion(ConfigTable):
+    """Cells to leave out: those that match every key given. In a name, ``*`` is any text."""
+
+    scenario: str | None = None
+    """An id, or ``id[variant]``."""
+    target: str | None = None
+    env: str | None = None
+    """An environment, or the name of a whole axis of versions."""
+    device: str | None = None
+
+    def matches(self, key: CellKey) -> bool:
+        return all(
+            self.fits(axis, getattr(key, axis)) for axis in self.model_fields_set - {"scenario"}
+        ) and (self.scenario is None or selects(self.scenario, key))
+
+    def fits(self, axis: str, name: str | None) -> bool:
+        wanted = "cuda:0" if (axis, self.device) == ("device", "cuda") else getattr(self, axis)
+        versions = r"(\+[^+=]+=.+)?" if axis == "env" else ""
+        return bool(name and re.fullmatch(re.escape(wanted).replace(r"\*", ".*") + versions, name))
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give `scenario`, `target`, `env` or `device`")
+        return self
+
+
+class Config(ConfigTable):
+    """reprogate's configuration. Paths are relative to the folder of the file."""
+
+    scenarios: list[str] = []
+    """The scenarios to run, each as ``id`` or ``id[variant]``. The default is all of them."""
+    devices: list[str] = []
+    """``cpu``, ``cuda``, ``cuda:N`` or ``all``. The default is the CPU."""
+    baseline: str | None = Field(default=None, min_length=1)
+    """The file of recorded outcomes that runs are compared with."""
+    plugins: list[str] = []
+    """Python files or module names to load as plugins."""
+    tokenizer: str | None = Field(default=None, min_length=1)
+    """A WordPiece ``tokenizer.json`` or ``vocab.txt``, or its folder, for ``tokenizer-parity``."""
+    timeout: float = Field(default=300, gt=0, le=1e6)
+    """The seconds that one cell may take."""
+    jobs: int | None = Field(default=None, ge=1)
+    """How many cells run at once. The default is one for each CPU, up to 8."""
+    targets: dict[str, TargetConfig] = {}
+    """These replace the default targets: ``torch``, and ``ort`` or ``ort-inference``."""
+    envs: dict[str, EnvConfig] = {}
+    """These replace the default environment, ``current``."""
+    exclude: list[Exclusion] = []
+    """Cells to leave out of the matrix."""
+    metrics: dict[str, Tolerance] = {}
+    """The metrics that are gated against the baseline."""
+
+    def declared_envs(self) -> list[str]:
+        """Name them, less the members of an axis that are excluded whole while others remain."""
+        whole = [each for each in self.exclude if each.model_fields_set == {"env"}]
+        names = []
+        for name, env in self.envs.items():
+            members = list(env.expand(name))
+            names += [
+                m for m in members if not any(each.fits("env", m) for each in whole)
+            ] or members
+        return names
+
+    @field_validator("baseline", "tokenizer", "plugins", "envs", mode="before")
+    @classmethod
+    def _check_no_nul(cls, value: object) -> object:
+        if re.search(r"(?<!\\)\\x00", repr(value)):
+            raise ValueError("it holds a NUL character, which no path or name may")
+        return value
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.targets:
+            check_name("target", name)
+        for name, env in self.envs.items():
+            check_name("environment", name)
+            if name == CURRENT and env.model_fields_set:
+                raise ValueError("[envs.current] is reprogate's own interpreter. Leave it empty")
+            if name != CURRENT and not env.model_fields_set:
+                raise ValueError(
+                    f"[envs.{name}]: every environment but `current` needs `interpreter`, "
+                    "`packages`, `requirements` or `image`"
+                )
+        names = [each for name, env in self.envs.items() for each in env.expand(name)]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"two environments are named {name}. Rename one")
+        return self
+
+
+@dataclass(frozen=True)
+class Project:
+    """A configuration and where it lies. ``file`` is ``None`` when there is none."""
+
+    config: Config
+    root: Path
+    file: Path | None
+
+    @functools.cached_property
+    def envs(self) -> dict[str, EnvConfig]:
+        """The declared environments, with each axis of versions spelled out."""
+        declared = self.config.envs.items()
+        return {each: one for name, env in declared for each, one in env.expand(name).items()}
+
+
+def load_project(path: Path | None = None) -> Project:
+    """Read the named config, or the nearest one, or give the defaults."""
+    found = find_config(path)
+    if found is None:
+        return Project(Config.model_construct(), Path.cwd(), None)
+    file, table = found
+    return Project(validate(Config, table, f"config {file}"), file.absolute().parent, file)

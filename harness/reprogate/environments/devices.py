@@ -1,0 +1,60 @@
+"""Device names, and the GPUs that this machine has."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+
+from reprogate.errors import unknown
+from reprogate.matrix.cell_key import CPU
+from reprogate.worker import cuda
+
+
+def expand_devices(names: Iterable[str], gpus: Callable[[], int]) -> list[str]:
+    """Spell each device as cell ids do: ``cpu`` or ``cuda:N``. ``gpus`` counts them for ``all``."""
+    devices = []
+    for name in names:
+        ordinal = re.fullmatch(r"cuda(?::([0-9]{1,6}))?", name)
+        if ordinal:
+            devices.append(f"cuda:{int(ordinal[1] or 0)}")
+        elif name == "all":
+            devices += [CPU, *(f"cuda:{index}" for index in range(gpus()))]
+        elif name == CPU:
+            devices.append(CPU)
+        else:
+            raise unknown("device", name, [CPU, "cuda", "cuda:0", "all"])
+    return list(dict.fromkeys(devices))
+
+
+def gpus_needed(device: str) -> int:
+    """Count the GPUs that a process must see for this device to exist."""
+    return 0 if device == CPU else int(device.partition(":")[2]) + 1
+
+
+def gpus_up_to(device: str) -> list[str]:
+    """Name the GPUs that a container needs for the device to mean there what it means here."""
+    if device == CPU:
+        return []
+    outer = [entry.strip() for entry in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    named = outer if outer[0].startswith("MIG-") else visible_gpus()
+    return named[: gpus_needed(device)]
+
+
+def visible_gpus() -> list[str]:
+    """List the GPUs that a CUDA program started from here would see, in its order."""
+    return _ask_driver(os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
+@functools.cache
+def _ask_driver(visible: str | None) -> list[str]:
+    """A child asks, because a broken driver can hang or crash whoever calls it."""
+    try:
+        command = [sys.executable, "-I", cuda.__file__]
+        return list(json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout))
+    except (subprocess.SubprocessError, ValueError):
+        return []

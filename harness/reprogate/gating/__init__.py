@@ -1,0 +1,1 @@
+"""From outcomes and a baseline to verdicts and an exit code."""

@@ -1,0 +1,18 @@
+"""Using the control, ``clean-training``, to tell a scenario's fault from the target's own."""
+
+from collections.abc import Sequence
+
+from reprogate.matrix.cell_key import CONTROL
+from reprogate.matrix.results import CellResult
+
+
+def share_control_faults(cells: Sequence[CellResult]) -> None:
+    """Give the control's fault to each cell that fails just as its target does on clean data.
+
+    Such a failure was not caused by the scenario's poisoned rows.
+    """
+    controls = {c.key.setup: c for c in cells if c.scenario == CONTROL and c.signature}
+    for cell in cells:
+        control = controls.get(cell.key.setup)
+        if control is not None and cell.signature == control.signature:
+            cell.fault = control.fault

@@ -1,0 +1,100 @@
+"""``--update-baseline``: deciding whether results may be recorded, and merging them in."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from reprogate.gating import gate
+from reprogate.matrix.baseline import Baseline, Recorded, load_baseline
+from reprogate.matrix.cell_key import CONTROL, CellKey
+from reprogate.matrix.results import Results
+from reprogate.storage.atomic import write_atomically
+
+_UNFIT = ("error", "flaky", "lost")
+
+
+def update(file: Path, results: Results, force: bool) -> bool:
+    """Record the results if that is right, set their exit code to match, and say if it was."""
+    if results.interrupted:
+        return False
+    unfit = None if force else _why_unfit(results)
+    if unfit:
+        results.exit_code = gate.RED
+        results.summary = f"{file} was not updated: {unfit}. Mend that, or add --force."
+        return False
+    if not (gate.was_tested(results) or (force and results.cells and file.exists())):
+        return False
+    changed = _record(file, results)
+    results.exit_code, results.summary = gate.GREEN, f"recorded {file}; cells changed: {changed}"
+    return True
+
+
+def _why_unfit(results: Results) -> str | None:
+    """Give the reason that a run should not be recorded, if there is one."""
+    for cell in results.cells:
+        if cell.scenario == CONTROL and cell.outcome == "fail":
+            return f"{cell.target} fails {CONTROL}, so its other outcomes mean nothing"
+    for verdict in _UNFIT:
+        ids = [cell.id for cell in results.cells if cell.verdict == verdict]
+        if ids:
+            others = f", as do {len(ids) - 1} more" if ids[1:] else ""
+            return f"{ids[0]} has the verdict {verdict}{others}"
+    return results.problems[0] if results.problems else None
+
+
+def _record(path: Path, results: Results) -> int:
+    """Merge the run into the file. Give the number of cells whose record changed."""
+    with _locked(path):
+        # Read again: another run may have recorded other cells since this one started.
+        old = load_baseline(path, may_be_absent=True)
+        new = _merged(old, results)
+        content = {"schema": new.schema_version, **new.model_dump(exclude_defaults=True)}
+        text = json.dumps(content, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+        write_atomically(path, text.encode(), "the baseline")
+
+    def state(baseline: Baseline, id: str) -> object:
+        cell = baseline.cells.get(id)
+        return cell and (cell.outcome, cell.signature)
+
+    return sum(state(old, id) != state(new, id) for id in {*old.cells, *new.cells})
+
+
+def _merged(old: Baseline, results: Results) -> Baseline:
+    """Record passes and failures, forget lost cells, and keep what the run did not judge."""
+    cells = {
+        id: recorded.model_copy(update={"versions": _older_versions(old, key, results)})
+        for id, (key, recorded) in zip(old.cells, old.by_key().items(), strict=True)
+    }
+    for cell in results.cells:
+        if cell.verdict == "lost":
+            cells.pop(cell.id, None)
+        elif cell.outcome in ("pass", "fail"):
+            cells[cell.id] = Recorded(
+                outcome=cell.outcome, signature=cell.signature, metrics=cell.metrics, data=cell.data
+            )
+    used = {CellKey.parse(id, cell.data).env for id, cell in cells.items()}
+    environments = old.environments | results.environments
+    return Baseline(cells=cells, environments={e: v for e, v in environments.items() if e in used})
+
+
+def _older_versions(old: Baseline, key: CellKey, results: Results) -> dict[str, str | None]:
+    if key.env not in results.environments:
+        return old.cells[key.id].versions
+    return {each.package: each.before for each in old.changes(key, results.environments[key.env])}
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Lock the folder itself: a lock file would be left in the user's repository."""
+    import fcntl
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a new folder, or a file system without locks
+            folder = os.open(path.resolve().parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,41 @@
+"""What a run's reader should know beyond its cells' verdicts."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+from reprogate.config.project import Config
+from reprogate.errors import unknown
+from reprogate.matrix.baseline import Baseline
+from reprogate.matrix.cell_key import CPU
+from reprogate.matrix.results import CellResult, Results
+
+
+def caveats(
+    config: Config, cells: Sequence[CellResult], baseline: Baseline | None
+) -> Iterator[str]:
+    """Say what went unjudged, though it does not make the run incomplete."""
+    for cell in cells:
+        own = config.targets.get(cell.target or "")
+        if own and own.command and not own.uses("predictions"):
+            yield f"{cell.target} has no {{predictions}}, so its silent faults go unjudged"
+        if own and own.command and cell.device != CPU and cell.outcome == "pass":
+            yield f"{cell.target} is a command, so the GPU that it really used goes unverified"
+    if config.metrics and baseline is None:
+        yield "[metrics] gates nothing, because there is no baseline"
+
+
+def unreported_metrics(results: Results, baseline: Baseline | None) -> Iterator[str]:
+    """Name each gated metric that no cell reports: a misspelt one would gate nothing."""
+    if results.shards or results.interrupted:
+        return
+    narrowed = any(selection.narrowed for selection in results.selections)
+    known = {name for cell in results.cells for name in cell.metrics}
+    if narrowed and baseline:
+        known |= {name for cell in baseline.cells.values() for name in cell.metrics}
+    for name in results.tolerances:
+        # A cell that the flags left out may report it, so only a near miss is surely wrong.
+        sure = not narrowed or difflib.get_close_matches(name, known, cutoff=0.8)
+        if known and name not in known and sure:
+            yield str(unknown("metric", name, sorted(known), "[metrics]"))

@@ -1,0 +1,1 @@
+"""The records of a run: cell ids, selections, results and baselines."""

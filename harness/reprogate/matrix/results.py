@@ -1,0 +1,149 @@
+"""What a run found. This is the ``--json`` document, and what reporters are given."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from reprogate.matrix.cell_key import CellKey
+from reprogate.matrix.selection import Axes, Selection
+from reprogate.matrix.tolerance import Tolerance
+from reprogate.storage.documents import Document
+
+Outcome = Literal["pass", "fail", "skip", "error"]
+Verdict = Literal["regression", "fail", "flaky", "lost", "fixed", "error", "known", "skip", "pass"]
+
+MOST_SHARDS = 9999
+RED: tuple[Verdict, ...] = ("regression", "fail", "flaky", "lost", "fixed")
+WORST_FIRST: tuple[Verdict, ...] = (*RED, "error", "known", "skip", "pass")
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class VersionChange(_Part):
+    """A package that differs from when the cell was recorded. ``null`` is not installed."""
+
+    package: str
+    before: str | None
+    now: str | None
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.before or 'absent'} -> {self.now or 'absent'}"
+
+
+class FaultNote(_Part):
+    """A catalogue entry, kept so that saved results explain themselves without their plugins."""
+
+    cause: str
+    fix: str
+    sources: list[str] = []
+
+
+class CellResult(_Part):
+    """One cell's outcome and verdict."""
+
+    id: str
+    scenario: str
+    variant: str | None
+    target: str | None
+    env: str
+    device: str
+    outcome: Outcome
+    verdict: Verdict = "error"
+    signature: str | None = None
+    message: str = ""
+    """What happened: the error, the reason for a skip, or how it passed."""
+    fault: str | None = None
+    metrics: dict[str, int | float] = {}
+    seconds: float = 0.0
+    reason: str = ""
+    """Why the verdict is what it is, where the outcome does not say."""
+    changes: list[VersionChange] = []
+    doctor: list[str] = []
+    """What `doctor --require` finds in its environment, for a device cell that did not pass."""
+    rerun: str = ""
+    """The command that runs this cell alone."""
+    data: str | None = None
+    """The name of the data file that is part of the variant."""
+    planned: bool = True
+    """False for a cell that only the baseline has."""
+    passed_on_rerun: bool = False
+    curves: dict[str, list[float | None]] = {}
+    log: str = ""
+    """The end of its output."""
+
+    @classmethod
+    def of(cls, key: CellKey, **fields: Any) -> CellResult:
+        return cls.model_validate(
+            key._asdict() | {"id": key.id, "variant": key.full_variant} | fields
+        )
+
+    @property
+    def key(self) -> CellKey:
+        return CellKey.parse(self.id, self.data)
+
+    @property
+    def red(self) -> bool:
+        return self.verdict in RED
+
+    @model_validator(mode="after")
+    def _check_id(self) -> Self:
+        CellKey.parse(self.id, self.data)
+        return self
+
+
+class Shards(_Part):
+    """Which shards of a plan some results hold."""
+
+    held: list[int]
+    count: int
+    plan: str
+    """A digest of the cells, the config, the flags and the data."""
+    baselines: list[str] = []
+    """A digest of each baseline that they were gated against."""
+    cells: dict[str, str | None]
+    """The id of every cell of the whole plan, in order, with the name of its data file."""
+
+    def __str__(self) -> str:
+        return ", ".join(f"{index}/{self.count}" for index in self.held)
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if not self.held or not 1 <= min(self.held) <= max(self.held) <= self.count <= MOST_SHARDS:
+            raise ValueError("its shard numbers are out of range")
+        for id, data in self.cells.items():
+            CellKey.parse(id, data)
+        return self
+
+
+class Results(Document):
+    """The results of a run."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    cells: list[CellResult]
+    exit_code: int = 3
+    summary: str = ""
+    """One line that says why the exit code is what it is."""
+    notes: list[str] = []
+    problems: list[str] = []
+    """What makes the run incomplete, beyond its cells."""
+    interrupted: bool = False
+    faults: dict[str, FaultNote] = {}
+    environments: dict[str, dict[str, str]] = {}
+    """The versions installed in each environment."""
+    selections: list[Selection] = []
+    """What the flags of each run in this document asked for."""
+    required: Axes = Axes()
+    tolerances: dict[str, Tolerance] = {}
+    shards: Shards | None = None
+    """``null`` unless these results are only a part of their plan."""
+
+    def counts(self) -> dict[Verdict, int]:
+        """Count the cells by verdict, worst first."""
+        counted = Counter(cell.verdict for cell in self.cells)
+        return {verdict: counted[verdict] for verdict in WORST_FIRST if counted[verdict]}

@@ -1,0 +1,22 @@
+"""Putting untrusted text into Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from reprogate.messages.text import one_line
+
+_SAFE_IN_TICKS = re.compile(r"[^`|<>&\s](?:[^`|<>&]*[^`|<>&\s])?")
+_ACTIVE = re.compile(r"[\\`*_\[\]<|&~$@#]|:(?=//)|(?<=www)\.")
+
+
+def text(value: str, longest: int = 1000) -> str:
+    """Give text that shows as it is: no markup, link, mention or table cell can come of it."""
+    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", one_line(value, longest))
+
+
+def code(value: str, longest: int = 1000) -> str:
+    """Give text as code, readable in the source too where that is safe."""
+    line = one_line(value, longest)
+    plain = _SAFE_IN_TICKS.fullmatch(line) and "](" not in line
+    return f"`{line}`" if plain else f"<code>{text(line, longest)}</code>"

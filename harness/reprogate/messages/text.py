@@ -1,0 +1,45 @@
+"""Making users' text safe to print."""
+
+from __future__ import annotations
+
+import re
+
+_UNDECODED = re.compile("[\udc80-\udcff]+")
+_ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# Control characters, what XML forbids, and the marks that reorder text.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def encodable(text: str) -> str:
+    """Read as UTF-8 the bytes of paths that the locale could not decode."""
+    return (
+        _UNDECODED.sub(
+            lambda found: found[0].encode("utf-8", "surrogateescape").decode(errors="replace"), text
+        )
+        .encode(errors="replace")
+        .decode()
+    )
+
+
+def printable(text: str) -> str:
+    """Drop colour codes and spell out other control characters, so that text cannot act."""
+    text = _ANSI.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, longest: int = 300) -> str:
+    """Give printable text on one line, cut in the middle: errors often end with what matters."""
+    text = " ".join(printable(text).split())
+    return text if len(text) <= longest else f"{text[: longest // 2]} ... {text[-longest // 2 :]}"
+
+
+def counted(number: int, noun: str) -> str:
+    """Give a number with its noun, as in "1 row" and "2 classes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def row_place(row: int, line: int | None) -> str:
+    """Give a row's number, from 1, with its file line where the format has lines."""
+    return f"{row} (line {line})" if line else str(row)

@@ -1,0 +1,134 @@
+"""From config and flags to the cells of a run."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reprogate.api.target import DEVICE
+from reprogate.catalogue.plugins import Catalogue
+from reprogate.config.project import Project
+from reprogate.environments.devices import expand_devices, gpus_needed
+from reprogate.matrix.cell_key import CONTROL, CPU, CURRENT, CellKey
+from reprogate.matrix.selection import Axes, Selection, selects
+
+NAIVE = "-naive"
+_TORCH, _ORT, _ORT_INFERENCE = "torch", "ort", "ort-inference"
+
+
+class Facts(NamedTuple):
+    """What only the machines that run the cells can tell."""
+
+    features: Callable[[str, str], Collection[str]]  # of a target, in an environment
+    servable: Callable[[str, Sequence[str]], list[str] | None]  # of targets, in an environment
+    gpus: Callable[[], int]
+    gpu_advice: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The cells to run, in order, each with the reason that it will skip if that is known."""
+
+    cells: dict[CellKey, str | None]
+    required: Axes
+    notes: list[str]
+
+
+def make_plan(
+    project: Project,
+    catalogue: Catalogue,
+    selection: Selection,
+    facts: Facts,
+    recorded: Collection[str] = (),
+    with_control: bool = False,
+    with_naive: bool = False,
+) -> Plan:
+    """List the selected cells. ``recorded`` are the ids in the baseline.
+
+    ``with_control`` adds ``clean-training`` for every target that has a cell, and ``with_naive``
+    the naive twin of each default target.
+    """
+    config = project.config
+    declared = Axes(
+        scenarios=selection.scenarios or config.scenarios,
+        targets=selection.targets or list(config.targets),
+        envs=selection.envs or config.declared_envs(),
+        devices=selection.devices or expand_devices(config.devices, facts.gpus),
+    )
+    notes: list[str] = []
+
+    @functools.cache
+    def targets(env: str) -> Sequence[str]:
+        if declared.targets:
+            return declared.targets
+        chosen = _default_targets(env, facts, notes)
+        return [name + NAIVE for name in chosen if with_naive] + chosen
+
+    def wanted(key: CellKey) -> bool:
+        if declared.scenarios:
+            named = any(selects(selector, key) for selector in declared.scenarios)
+            return named or (key.scenario == CONTROL and key.id in recorded)
+        return key.variant not in catalogue.scenarios[key.scenario].on_request or key.id in recorded
+
+    def why_not(key: CellKey) -> str | None:
+        if any(exclusion.matches(key) for exclusion in config.exclude):
+            return "the config excludes it"
+        needs = [*catalogue.scenarios[key.scenario].needs[key.variant]]
+        needs += [DEVICE] if key.device != CPU else []
+        lacking = [n for n in needs if key.target and n not in facts.features(key.target, key.env)]
+        if DEVICE in lacking:
+            return f"{key.target} takes no device: give it {{device}}, or a `device` parameter"
+        return f"{key.target} lacks the feature {lacking[0]!r}" if lacking else None
+
+    def why_absent(key: CellKey) -> str | None:
+        if key.device == CPU or gpus_needed(key.device) <= facts.gpus():
+            return None
+        return f"{key.device} is not there: {facts.gpu_advice.format(facts.gpus())}"
+
+    matrix = list(_matrix(catalogue, declared, targets, selection.data))
+    candidates = {key: why_not(key) for key in matrix if selection.includes(key) and wanted(key)}
+    cells = {key: why_absent(key) for key, reason in candidates.items() if reason is None}
+    if with_control:
+        setups = {key.setup for key in cells}
+        controls = (key for key in matrix if key.scenario == CONTROL and key.setup in setups)
+        cells = {key: why_absent(key) for key in controls if not why_not(key)} | cells
+
+    # Whatever is required and has no cell gets one that skips, so that it shows as lost.
+    for axis, name, has in (selection if selection.narrowed else declared).each():
+        key = None if any(map(has, cells)) else next(filter(has, [*candidates, *matrix]), None)
+        if key is not None:
+            cells[key] = candidates.get(key) or f"the flags leave no cell for the {axis} {name}"
+    return Plan(cells, declared, notes)
+
+
+def _default_targets(env: str, facts: Facts, notes: list[str]) -> list[str]:
+    """Where neither kind of ORT is installed, ``ort`` stays: its cells skip with the reason."""
+    served = facts.servable(env, [_TORCH, _ORT, _ORT_INFERENCE])
+    chosen = [_TORCH, _ORT]
+    if served and _ORT not in served and _ORT_INFERENCE in served:
+        chosen = [_TORCH, _ORT_INFERENCE]
+    if served is not None:
+        able = " and ".join(name for name in chosen if name in served) or "no reference target"
+        why = ", as it has no ORT training" if _ORT_INFERENCE in chosen else ""
+        notes.append(f"{env} serves {able}{why}")
+    return chosen
+
+
+def _matrix(
+    catalogue: Catalogue, declared: Axes, targets: Callable[[str], Sequence[str]], data: str | None
+) -> Iterator[CellKey]:
+    """One environment follows another, so that few hold their imports in memory at once."""
+    scenarios = sorted(catalogue.scenarios.values(), key=lambda each: each.id != CONTROL)
+    named = {selector.partition("[")[0] for selector in declared.scenarios}
+    trains = not named or any(catalogue.scenarios[name].target for name in named)
+    for env, scenario in itertools.product(declared.envs or [CURRENT], scenarios):
+        variants = scenario.variants_for(has_data=data is not None)
+        own = targets(env) if scenario.target and trains else declared.targets
+        for variant, device, target in itertools.product(
+            variants, declared.devices or [CPU], own if scenario.target else [None]
+        ):
+            file = None if scenario.data_for(variant) == "generated" else data
+            yield CellKey(scenario.id, variant, file, target, env, device)

@@ -1,0 +1,72 @@
+"""Splitting a plan into shards, and checking that saved results are the shards of one plan."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from reprogate.errors import UsageError
+from reprogate.matrix.cell_key import CellKey
+from reprogate.matrix.results import Results, Shards
+
+_MOST_NAMED = 10
+
+
+def split(
+    cells: Sequence[CellKey], index: int, count: int, inputs: object, baseline: object
+) -> tuple[list[CellKey], Shards]:
+    """Deal the cells out in turn. ``inputs`` is whatever else decides their outcomes, as JSON."""
+    ids = {key.id: key.data for key in cells}
+    plan, baselines = _digest([list(ids), inputs]), [_digest(baseline)]
+    shards = Shards(held=[index], count=count, plan=plan, baselines=baselines, cells=ids)
+    return list(cells[index - 1 :: count]), shards
+
+
+def join_shards(files: Sequence[tuple[Path, Results]]) -> Shards | None:
+    """Say which shards the files hold together, or refuse them. ``None`` if none is a shard."""
+    first, plan = next(((path, part.shards) for path, part in files if part.shards), (None, None))
+    if plan is None:
+        return None
+    homes: dict[int, Path] = {}
+    for path, part in files:
+        if part.shards is None or (part.shards.plan, part.shards.count) != (plan.plan, plan.count):
+            raise UsageError(
+                f"{path} is from another plan than {first}: {_difference(plan, part.shards)}. "
+                "Run every shard with the same config, flags, data and release of reprogate."
+            )
+        for index in part.shards.held:
+            if index in homes:
+                raise UsageError(
+                    f"shard {index}/{plan.count} is in both {homes[index]} and {path}. "
+                    "Give each shard only once."
+                )
+            homes[index] = path
+        own = [id for at, id in enumerate(plan.cells) if at % plan.count + 1 in part.shards.held]
+        if sorted(own) != sorted(cell.id for cell in part.cells if cell.planned):
+            raise UsageError(
+                f"{path} does not hold the cells of shard {part.shards}. Run it again."
+            )
+    baselines = {each for _, part in files if part.shards for each in part.shards.baselines}
+    return plan.model_copy(update={"held": sorted(homes), "baselines": sorted(baselines)})
+
+
+def absence(shards: Shards) -> str | None:
+    absent = [index for index in range(1, shards.count + 1) if index not in shards.held]
+    named = ", ".join(f"{index}/{shards.count}" for index in absent[:_MOST_NAMED])
+    more = ", ..." if absent[_MOST_NAMED:] else ""
+    return f"shard {named}{more} is absent, so its cells were not judged" if absent else None
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _difference(plan: Shards, other: Shards | None) -> str:
+    if other is None:
+        return "it is no shard"
+    if other.count != plan.count:
+        return f"it is one of {other.count} shards, not of {plan.count}"
+    odd = min(plan.cells.keys() ^ other.cells.keys(), default=None)
+    return f"only one has the cell {odd}" if odd else "their config, flags or data differ"

@@ -1,0 +1,102 @@
+"""Cells as pytest items, with the verdicts that ``reprogate run`` gives."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from reprogate.errors import UsageError
+from reprogate.gating.gate import telling
+from reprogate.matrix.cell_key import CellKey
+from reprogate.messages.text import one_line, printable
+from reprogate.reports.layout import explain
+from reprogate.running.request import Request
+from reprogate.running.steps import Run
+
+_NODE = "reprogate"
+
+
+class CellCollection:
+    """The pytest plugin that ``--reprogate`` switches on."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        named = [config.getoption(f"reprogate_{name}") for name in ("config", "baseline")]
+        file, baseline = (Path(path) if path else None for path in named)
+        try:
+            self._run = Run(Request(config=file, baseline=baseline))
+        except UsageError as error:
+            raise pytest.UsageError(f"reprogate: {error}") from None
+        config.add_cleanup(self._run.__exit__)
+        self._tested: dict[CellKey, bool] = {}
+        self._notes: set[str] = set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session) and report.passed:
+            cells = _Cells.from_parent(collector, name=_NODE, nodeid=_NODE, run=self._run)
+            report.result.append(cells)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and report.nodeid.startswith(f"{_NODE}::"):
+            key = CellKey.parse(report.nodeid.removeprefix(f"{_NODE}::"), None)
+            self._tested[key] = not report.skipped or hasattr(report, "wasxfail")
+            self._notes |= {str(text) for name, text in report.user_properties if name == "note"}
+
+    @property
+    def _only_skipped(self) -> bool:
+        return {self._tested[key] for key in telling(list(self._tested))} == {False}
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # pytest itself is content when everything skips.
+        if self._only_skipped and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for note in sorted(self._notes):
+            terminalreporter.line(f"reprogate: {one_line(note)}")
+        if self._only_skipped:
+            terminalreporter.line(
+                "reprogate: every cell that counts skipped, so nothing was tested", red=True
+            )
+
+
+class _Cells(pytest.Collector):
+    def __init__(self, *, run: Run, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._run = run
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for key in self._run.every_cell():
+            yield _CellItem.from_parent(self, name=key.id, run=self._run, key=key)
+
+
+class _CellItem(pytest.Item):
+    def __init__(self, *, run: Run, key: CellKey, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._run = run
+        self._key = key
+
+    def runtest(self) -> None:
+        results = self._run.execute_one(self._key)
+        cell = results.cells[0]
+        self.user_properties.append(("verdict", cell.verdict))
+        self.user_properties += [("note", note) for note in results.notes]
+        if results.problems:
+            pytest.fail(results.problems[0], pytrace=False)
+        self.add_report_section("call", "log", printable(cell.log))
+        if cell.verdict == "skip":
+            pytest.skip(one_line(cell.message))
+        if cell.verdict == "known":
+            pytest.xfail(one_line(f"known: {cell.signature}"))
+        if cell.verdict != "pass":
+            pytest.fail(f"{cell.verdict}\n{explain(results, cell)}", pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,1 @@
+"""``repro``: showing a fault happen, and then its passing side."""

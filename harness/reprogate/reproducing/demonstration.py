@@ -1,0 +1,104 @@
+"""Running one scenario on ordinary code and on guarded code, to show both of its sides."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reprogate.catalogue.plugins import load_catalogue
+from reprogate.config.project import Project, load_project
+from reprogate.errors import UsageError
+from reprogate.gating import gate
+from reprogate.matrix.results import CellResult, FaultNote
+from reprogate.matrix.selection import Axes, split_selector
+from reprogate.planning.names import find_scenario, select
+from reprogate.planning.plan import NAIVE
+from reprogate.running.request import Request
+from reprogate.running.steps import Run
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    description: str
+    sides: dict[str, list[CellResult]]  # by heading
+    faults: dict[str, FaultNote]
+    conclusion: str
+    exit_code: int
+
+
+def demonstrate(
+    selector: str, target: str | None, env: str | None, config: Path | None
+) -> Demonstration:
+    """Run on ``NAME-naive`` and ``NAME``. A target with no such twin is set beside ``torch``.
+
+    Where the user's own environments cannot show the fault, the scenario's ready ones do.
+    """
+    project = load_project(config)
+    catalogue = load_catalogue(project.config.plugins, project.root)
+    scenario = find_scenario(selector, project, catalogue)
+    names = [target.removesuffix(NAIVE)] if target else ["torch", "ort", "ort-inference"]
+    exposed = [name + NAIVE for name in names]
+    if target and not {*names, *exposed} <= {*catalogue.targets, *project.config.targets}:
+        exposed, names = [target], ["torch"]
+    faults: dict[str, FaultNote] = {}
+
+    def run_in(envs: list[str]) -> list[CellResult]:
+        targets = exposed + names if scenario.target and target else []
+        request = Request(config, [selector], targets, envs, gated=False, with_naive=not target)
+        with Run(request, project if target else _without_targets(project), catalogue) as run:
+            ran = run.execute()
+        if ran.interrupted:
+            raise KeyboardInterrupt
+        faults.update(ran.faults)
+        return ran.cells
+
+    cells = run_in([env] if env else [])
+    shown = any(cell.fault in scenario.faults[:1] for cell in cells)
+    could_not = not scenario.target or any(cell.outcome == "skip" for cell in cells)
+    if (
+        scenario.environments
+        and could_not
+        and not (shown or env or target in project.config.targets)
+    ):
+        failed_here = any(cell.outcome == "fail" for cell in cells)
+        ready = run_in(list(scenario.environments))
+        cells = [*cells, *ready] if failed_here else ready
+    if scenario.target:
+        before = [cell for cell in cells if cell.target in exposed]
+    else:
+        cells = [cell for cell in cells if cell.outcome != "skip"] or cells
+        before = [cell for cell in cells if cell.outcome != "pass"]
+    after = [cell for cell in cells if cell not in before]
+    headings = ("The fault", "With the guards on" if scenario.target else "Without the fault")
+    sides = dict(zip(headings, (before, after), strict=True))
+    return Demonstration(scenario.description, sides, faults, *_conclude(before, after))
+
+
+def standalone_script(selector: str, target: str | None, config: Path | None) -> bytes:
+    """Give the script for this target if it has its own, else the variant's, else the first."""
+    project = load_project(config)
+    catalogue = load_catalogue(project.config.plugins, project.root)
+    select(project, catalogue, Axes(scenarios=[selector], targets=[target] if target else []))
+    name, variant = split_selector(selector)
+    scripts = catalogue.scenarios[name].standalone
+    script = next(iter(scripts.values()), None) if variant is None else scripts.get(variant or None)
+    if script is None:
+        raise UsageError(f"{selector} has no standalone script. Run it without --export.")
+    return scripts.get(target.removesuffix(NAIVE) if target else "", script).read_bytes()
+
+
+def _without_targets(project: Project) -> Project:
+    return replace(project, config=project.config.model_copy(update={"targets": {}}))
+
+
+def _conclude(before: list[CellResult], after: list[CellResult]) -> tuple[str, int]:
+    exposed, guarded = {cell.outcome for cell in before}, {cell.outcome for cell in after}
+    if "fail" in guarded:
+        return "The guarded target did not survive.", gate.RED
+    if "fail" not in exposed and ("error" in exposed | guarded or "pass" not in exposed | guarded):
+        return "It could not be shown here, for the reason above.", gate.INCOMPLETE
+    if "fail" not in exposed:
+        return "Nothing failed: this does no harm here.", gate.GREEN
+    passed = [cell for cell in after if cell.outcome == "pass"]
+    survived = ", and the guarded target survived it" if any(c.target for c in passed) else ""
+    return f"The fault was reproduced{survived}.", gate.GREEN

@@ -1,0 +1,71 @@
+"""``reprogate.run``: the ``run`` command as a function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from reprogate.api.names import check_list
+from reprogate.data.options import ReadOptions
+from reprogate.matrix.results import Results
+from reprogate.running.request import Request
+from reprogate.running.steps import Run
+
+
+def run(
+    *,
+    config: str | os.PathLike[str] | None = None,
+    scenarios: Sequence[str] = (),
+    targets: Sequence[str] = (),
+    envs: Sequence[str] = (),
+    devices: Sequence[str] = (),
+    data: str | os.PathLike[str] | None = None,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    baseline: str | os.PathLike[str] | None = None,
+    update_baseline: bool = False,
+    force: bool = False,
+    last_failed: bool = False,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    isolation: Literal["fork", "fresh"] = "fork",
+    executor: str = "local",
+    shard: str | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
+) -> Results:
+    """Do what ``reprogate run`` does with these flags, printing nothing.
+
+    :raises UsageError: where the command exits with 2.
+    """
+    axes = {"scenarios": scenarios, "targets": targets, "envs": envs, "devices": devices}
+    for axis, names in axes.items():
+        check_list(axis, names)
+    request = Request(
+        config=None if config is None else Path(config),
+        scenarios=scenarios,
+        targets=targets,
+        envs=envs,
+        devices=devices,
+        data=None if data is None else Path(data),
+        reading=ReadOptions(
+            text=None if text is None else str(text), label=None if label is None else str(label)
+        ),
+        baseline=None if baseline is None else Path(baseline),
+        update_baseline=update_baseline,
+        force=force,
+        last_failed=last_failed,
+        jobs=jobs,
+        timeout=timeout,
+        isolation=isolation,
+        executor=executor,
+        shard=shard,
+        tokenizer=None if tokenizer is None else Path(tokenizer),
+    )
+    with Run(request) as running:
+        results = running.execute()
+        if results.interrupted:
+            raise KeyboardInterrupt
+        running.record(results)
+    return results

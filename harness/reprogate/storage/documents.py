@@ -1,0 +1,92 @@
+"""Reading config, baselines and results, with errors that name the file and the place in it."""
+
+from __future__ import annotations
+
+import json
+import typing
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field
+
+from reprogate.errors import UsageError, unknown
+
+SCHEMA = 1
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class ConfigTable(BaseModel):
+    """A table of the config."""
+
+    model_config = ConfigDict(
+        extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Document(BaseModel):
+    """A JSON file that reprogate writes."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+
+    def to_json(self) -> str:
+        try:
+            return self.model_dump_json(indent=2) + "\n"
+        except ValueError:  # a path in it has bytes that the locale could not decode
+            return json.dumps(self.model_dump(), indent=2, ensure_ascii=False, default=str) + "\n"
+
+
+def read_bytes(path: Path, what: str) -> bytes:
+    """Read a file that the user named."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise UsageError(f"{what} {path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise UsageError(f"cannot read {what} {path}: {error.strerror}.") from None
+
+
+def read_document(path: Path, model: type[_Model], what: str, remedy: str) -> _Model:
+    """Read a JSON document of a schema that this release knows."""
+    try:
+        content = json.loads(read_bytes(path, what))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{what} {path} is not valid JSON, or is cut short ({error}). {remedy}"
+        ) from None
+    version = content.get("schema") if isinstance(content, dict) else None
+    if type(version) is int and version > SCHEMA:
+        raise UsageError(
+            f"{what} {path} has schema {version}, and this reprogate reads up to {SCHEMA}. "
+            "Upgrade reprogate."
+        )
+    if version != SCHEMA:
+        raise UsageError(f'{what} {path} has no "schema": {SCHEMA}. {remedy}')
+    try:
+        return validate(model, content, f"{what} {path}")
+    except UsageError as error:
+        raise UsageError(f"{str(error).rstrip('.')}. {remedy}") from None
+
+
+def validate(model: type[_Model], content: object, where: str) -> _Model:
+    """Validate content, and turn the most telling of pydantic's complaints into one line."""
+    try:
+        return model.model_validate(content)
+    except pydantic.ValidationError as error:
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    place = [str(part) for part in problem["loc"]]
+    if problem["type"] == "extra_forbidden":
+        table = f"[{'.'.join(place[:-1])}] of " if place[:-1] else ""
+        raise unknown("key", place[-1], _keys_at(model, place[:-1]), f"{table}{where}")
+    reason = problem["msg"].removeprefix("Value error, ")
+    raise UsageError(f"{where}: {'.'.join(place) or 'top level'}: {reason}")
+
+
+def _keys_at(model: type[BaseModel], place: list[str]) -> list[str]:
+    kind: Any = model
+    for part in place:
+        is_model = isinstance(kind, type) and issubclass(kind, BaseModel)
+        kind = kind.model_fields[part].annotation if is_model else typing.get_args(kind)[-1]
+    return list(getattr(kind, "model_fields", ()))
