@@ -70,6 +70,10 @@ class Folder:
         self.write("reprogate.toml", f'{top}\n[targets.toy]\ncommand = "{command}"\n{target}\n')
         return self
 
+    def plugin(self, source):
+        self.write("mine.py", "from reprogate import *\n" + source)
+        return self.toy(top='plugins = ["mine.py"]')
+
     def mode(self, mode):
         self.write("mode", mode)
         return self
@@ -119,6 +123,15 @@ def bare_python(tmp_path_factory):
     python = os.environ.get("REPROGATE_OLDEST_PYTHON", sys.executable)
     subprocess.run([python, "-m", "venv", "--without-pip", venv], check=True)
     return venv / "bin" / "python"
+
+
+@pytest.fixture(scope="session")
+def oldest_python(bare_python):
+    """A bare Python 3.9. CI must have one."""
+    if not os.environ.get("REPROGATE_OLDEST_PYTHON"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set REPROGATE_OLDEST_PYTHON")
+    assert subprocess.check_output([bare_python, "-V"]).startswith(b"Python 3.9.")
+    return bare_python
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,14 @@
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
-CHECK = Path(__file__).parents[1] / ".ci" / "check_imports.py"
+ROOT = Path(__file__).parents[1]
 
 
 def test_the_controller_runs_real_cells_without_importing_a_framework(folder):
@@ -21,19 +25,57 @@ def test_the_controller_runs_real_cells_without_importing_a_framework(folder):
 
 
 @pytest.mark.parametrize(
-    ("file", "source"),
+    ("file", "source", "rule"),
     [
-        ("harness/reprogate/gate.py", "def f():\n    import torch"),
-        ("harness/reprogate/worker/x.py", "import pluggy"),
-        ("harness/reprogate/api/x.py", "from reprogate.config.project import Config"),
-        ("repros/reprogate_repros/scenarios/x.py", "import numpy"),
-        ("repros/reprogate_repros/reference/x.py", "from reprogate.api.cell import Cell"),
+        ("reprogate/gating/gate.py", "import reprogate.running.request", "layers below"),
+        ("reprogate/data/table.py", "import reprogate.executors.capacity", "layers below"),
+        ("reprogate/api/trial.py", "import reprogate.errors", "layers below"),
+        ("reprogate/loose.py", "", "layers below"),
+        ("reprogate/api/cell.py", "import reprogate.api.scenario", "in a circle"),
+        ("reprogate/gating/gate.py", "def f():\n    import torch", "never imports a framework"),
+        ("reprogate/worker/x.py", "import packaging", "The worker side"),
+        ("reprogate/messages/text.py", "import pydantic", "on a Ray node"),
+        ("reprogate_repros/reference/x.py", "import reprogate.api.cell", "only the public API"),
+        ("reprogate_repros/standalone/no_gpu.py", "import reprogate", "stands alone"),
     ],
 )
-def test_the_import_check_can_fail(folder, file, source):
-    folder.write(file, source)
-    ran = subprocess.run([sys.executable, CHECK, folder.path], capture_output=True, text=True)
-    assert (ran.returncode, file in ran.stdout) == (1, True)
+def test_an_import_against_the_rules_fails_the_lint(tmp_path, file, source, rule):
+    for package in ROOT.glob("*/reprogate*/py.typed"):
+        copy = tmp_path / package.parent.name
+        shutil.copytree(package.parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    with (tmp_path / file).open("a") as module:
+        print(source, file=module)
+    lint = [Path(sys.executable).with_name("lint-imports"), "--config", ROOT / ".importlinter"]
+    environ = {**os.environ, "COLUMNS": "200"}
+    ran = subprocess.run(lint, cwd=tmp_path, env=environ, capture_output=True, text=True)
+    assert ran.returncode == 1 and re.search(f"{rule}.* BROKEN", ran.stdout), ran.stdout
+
+
+@pytest.mark.parametrize(
+    ("modules", "allowed"),
+    [
+        ("reprogate.api.* reprogate.worker.*", "pandas"),
+        (
+            "reprogate.doctor.inside_image reprogate.doctor.gpu_checks "
+            "reprogate.doctor.library_checks",
+            "elftools packaging pefile pynvml",
+        ),
+        # chardet is imported only for a data file, which a node never reads.
+        ("reprogate.executors.ray_node", "chardet docker filelock packaging platformdirs uv"),
+    ],
+    ids=["a worker", "an image", "a Ray node"],
+)
+def test_code_that_runs_elsewhere_needs_only_what_the_manual_says(modules, allowed):
+    graph = grimp.build_graph(
+        "reprogate",
+        include_external_packages=True,
+        exclude_type_checking_imports=True,
+        cache_dir=None,
+    )
+    starts = [name for each in modules.split() for name in graph.find_matching_modules(each)]
+    needed = {name.partition(".")[0] for m in starts for name in graph.find_upstream_modules(m)}
+    own = {"reprogate", "reprogate_fixtures"}
+    assert needed - sys.stdlib_module_names - own == set(allowed.split())
 
 
 def test_no_model_is_left_for_the_cells_threads_to_finish(folder):

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The exit codes, and the one error that users are meant to see."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable
 
+GREEN, RED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 BAD_PATTERN = (re.error, OverflowError, RecursionError)  # what compiling one can raise
 POSIX = os.name == "posix"
 _MOST_CHOICES = 12

@@ -7,32 +7,25 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from typing import TypeVar
 
 from reprogate import Fault, Scenario, Target
+from reprogate_repros import faults, scenarios
 from reprogate_repros.targets import TARGETS
-
-_Declaration = TypeVar("_Declaration")
 
 
 def reprogate_faults() -> list[Fault]:
-    return _declared_in("faults", Fault)
+    return faults.read_faults()
 
 
 def reprogate_scenarios() -> list[Scenario]:
-    return _declared_in("scenarios", Scenario)
-
-
-def reprogate_targets() -> list[Target]:
-    return TARGETS
-
-
-def _declared_in(folder: str, kind: type[_Declaration]) -> list[_Declaration]:
-    package = importlib.import_module(f"{__name__}.{folder}")
-    modules = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    modules = pkgutil.iter_modules(scenarios.__path__, f"{scenarios.__name__}.")
     return [
         item
         for module in modules
         for item in vars(importlib.import_module(module.name)).values()
-        if isinstance(item, kind)
+        if isinstance(item, Scenario)
     ]
+
+
+def reprogate_targets() -> list[Target]:
+    return TARGETS

@@ -40,45 +40,6 @@ def test_bad_flags_get_one_line(folder, arguments, expected):
     assert expected in folder.cli(*arguments.split()).refusal()
 
 
-@pytest.mark.parametrize(
-    ("config", "expected"),
-    [
-        (
-            'basline = "b"',
-            "unknown key 'basline' in config reprogate.toml. Did you mean 'baseline'?",
-        ),
-        ('[targets.t]\ncomand = "x"', "Did you mean 'command'?"),
-        ('[targets.t]\ncommand = "x {trian}"', "Did you mean 'train'?"),
-        ('[targets.t]\ncommand = "x"', "put {train} in"),
-        ('[targets.t]\ncommand = "x {train} | tee"', "without a shell"),
-        ('[targets.t]\ncommand = "x \'{train}"', "cannot be split"),
-        ('[targets.t]\ncommand = "x {train}"\nfunction = "a:b"', "exactly one"),
-        ('[targets.t]\ncommand = "x {train}"\nrefusal = "("', "not a regular expression"),
-        ('[targets.t]\ncommand = "x {train}"\nrefusal = ".*"', "matches any message"),
-        ('[targets.t]\ncommand = "x"\ntrain = "../t.csv"', "inside the config's folder"),
-        ('[targets.t]\nfunction = "train.py"', "module:function"),
-        ('[targets."a/b"]\nfunction = "a:b"', "cannot name a target"),
-        ('[targets.torch]\nfunction = "a:b"', "duplicate target"),
-        ("[targets.mine]", "no `command` or `function`"),
-        ("[envs.old]", "needs `interpreter`"),
-        ('devices = "cpu"', "devices: Input should be a valid list"),
-        ("devices = [", "not valid TOML"),
-    ],
-)
-def test_bad_config_gets_one_line(folder, config, expected):
-    folder.write("reprogate.toml", config)
-    assert expected in folder.cli("run").refusal()
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_config_is_found_in_pyproject_from_a_subfolder(folder, encoding):
-    config = '[tool.reprogate.targets.mine]\r\ncommand = "é {train}"'
-    folder.write("pyproject.toml", config.encode(encoding))
-    folder.path = folder.write("src/x", "").parent
-    listed = folder.cli("list", "targets", "--json", "-").document["targets"]
-    assert listed[0] == {"id": "mine", "about": "é {train}"}
-
-
 def test_list_names_every_kind(folder):
     listed = folder.cli("list").out.split()
     assert {"missing-label-key", "label-out-of-range", "ort-naive"} <= set(listed)

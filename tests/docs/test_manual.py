@@ -1,5 +1,6 @@
 """The manual is true: its commands run, its configs load, and its links lead somewhere."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -72,6 +73,30 @@ def test_its_commands_run(folder, page, request):
 def test_its_configs_load(folder, page):
     for block in blocks(page, "toml"):
         assert load_project(folder.write("reprogate.toml", block)).config.model_fields_set
+
+
+@pytest.mark.parametrize(
+    "source",
+    [pytest.param(block, id=page) for page in PAGES for block in blocks(page, "python")],
+)
+def test_its_python_runs(folder, source):
+    """A block is a plugin, a function target or a program."""
+    folder.write("block.py", source)
+    if scenario := re.search(r'@scenario\("(.+?)"', source):
+        cell = folder.toy(top='plugins = ["block.py"]').scenario(scenario[1]).cell
+        assert cell["outcome"] == "fail" and f'"{cell["fault"]}"' in source
+    elif "def fit(" in source:
+        folder.write("reprogate.toml", '[targets.mine]\nfunction = "block:fit"')
+        assert folder.scenario("clean-training").cell["verdict"] == "pass"
+    else:
+        with (
+            path("clean.csv").open(newline="") as clean,
+            open(folder.path / "reviews.csv", "w") as out,
+        ):
+            csv.writer(out, delimiter=";").writerows(csv.reader(clean))
+        folder.program = [sys.executable]
+        ran = folder.cli("block.py")
+        assert (ran.code, "pass" in ran.out) == (0, True), ran.err
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -60,7 +60,7 @@ def config(content, folder):
     (folder / "reprogate.toml").write_bytes(content)
     project = load_project(folder / "reprogate.toml")
     select(project, catalogue(), Axes())
-    return [describe_env(project, env) for env in project.envs.values()]
+    return [describe_env(project, catalogue(), name) for name in project.envs]
 
 
 def parse(name, content, folder):

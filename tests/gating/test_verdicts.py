@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from reprogate.gating.gate import conclude, verdict
+from reprogate.gating.gate import conclude
+from reprogate.gating.verdicts import verdict
 from reprogate.matrix.baseline import Recorded
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.results import CellResult, Results

@@ -1,6 +1,7 @@
 import pytest
 
-from reprogate.messages.redaction import DataRedactor, hide_secrets
+from reprogate.messages.private_rows import PrivateRows
+from reprogate.messages.redaction import redact
 
 TEXTS = [
     "Dear Ms Okonkwo,\nyour biopsy result came back on Tuesday",
@@ -8,7 +9,7 @@ TEXTS = [
     "call me",
     "检查结果已经出来了请尽快回电",
 ]
-REDACTOR = DataRedactor(TEXTS, ["oncology", "None", "1"])
+ROWS = PrivateRows(TEXTS, ["oncology", "None", "1"])
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ REDACTOR = DataRedactor(TEXTS, ["oncology", "None", "1"])
     ],
 )
 def test_data_is_hidden(message):
-    hidden = REDACTOR.hide(message).lower()
+    hidden = redact(message, ROWS).lower()
     assert "<data>" in hidden
     for private in ("okonkwo", "biopsy", "ab123456", "call me", "oncology", "检查"):
         assert private not in hidden
@@ -37,10 +38,26 @@ def test_data_is_hidden(message):
     ["Target 4294967295 is out of bounds.", "lost class 'None'", "your result came up: 1"],
 )
 def test_the_error_itself_stays(message):
-    assert REDACTOR.hide(message) == message
+    assert redact(message, ROWS) == message
 
 
-def test_secrets_are_hidden():
+def test_secrets_are_hidden(monkeypatch):
     environ = {"HF_TOKEN": "hf_abcdef", "TOKENIZERS_PARALLELISM": "false!", "CACHE_KEY": "postgres"}
+    for name, value in environ.items():
+        monkeypatch.setenv(name, value)
     text = "hf_abcdef false! /home/me postgres://me:pw@db/x"
-    assert hide_secrets(text, environ) == "<secret> false! /home/me postgres://<secret>@db/x"
+    assert redact(text) == "<secret> false! /home/me postgres://<secret>@db/x"
+
+
+@pytest.mark.parametrize(
+    ("option", "shown"),
+    [
+        ("flags", "/srv/ada/x /srv/adam /home/bo/y ada --api-key <secret>"),
+        ("home", "~/x /srv/adam /home/bo/y ada --api-key k1"),
+        ("user", "/srv/USER/x /srv/adam /home/USER/y USER --api-key k1"),
+    ],
+)
+def test_each_option_hides_its_own_part(monkeypatch, option, shown):
+    monkeypatch.setenv("HOME", "/srv/ada")
+    monkeypatch.setenv("LOGNAME", "ada")
+    assert redact("/srv/ada/x /srv/adam /home/bo/y ada --api-key k1", **{option: True}) == shown

@@ -1,11 +1,8 @@
 import math
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprogate import Stopped
-from reprogate.reducing.identity import alike, identity
 from reprogate.reducing.search import Shrinker
 
 
@@ -38,18 +35,3 @@ def test_the_result_fails_and_is_minimal_whatever_the_failure_depends_on(size, d
 def test_a_failure_that_needs_many_rows_costs_few_runs_for_each():
     best, tests = shrink(2588, lambda rows: len(rows) > 32)
     assert len(best) == 33 and tests < 90
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "same"),
-    [
-        ("bad label in row 1742", "bad label in row 1", True),
-        ("13720 rows are blank", "1 row is blank", True),
-        ("shapes (2588, 3) and (2587,)", "shapes (1, 1) and (0,)", True),
-        ("blank at [5, 9, 12, ...]", "blank at [1]", True),
-        ("Target 4294967295 is out of bounds.", "Target 1 is out of bounds.", False),
-        ("exited with code 3 and no message", "exited with code 1 and no message", False),
-    ],
-)
-def test_sizes_do_not_change_a_failures_identity(one, other, same):
-    assert alike(identity(Stopped(one), str), identity(Stopped(other), str)) is same

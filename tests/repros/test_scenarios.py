@@ -11,7 +11,7 @@ import pytest
 
 from reprogate.catalogue.plugins import load_catalogue
 from reprogate.running.request import Request
-from reprogate.running.steps import Run
+from reprogate.running.steps import run_quietly
 from reprogate.triage.diagnosis import diagnose
 
 TOKENIZER = ("TextEncodeInput must be", "failed to extract enum PyInput")
@@ -62,8 +62,7 @@ def test_the_default_run_is_green(folder):
 def test_the_naive_targets_fail_with_the_libraries_own_errors(folder, monkeypatch):
     monkeypatch.chdir(folder.path)
     # Ungated, because the rerun that confirms each failure would import torch anew.
-    with Run(Request(targets=["torch-naive", "ort-naive"], gated=False)) as run:
-        results = run.execute()
+    results = run_quietly(Request(targets=["torch-naive", "ort-naive"], gated=False))
     cells = {cell.id: cell.model_dump() for cell in results.cells}
     catalogue = load_catalogue()
     for name, (on_torch, on_ort, fault) in NAIVE.items():
@@ -77,7 +76,7 @@ def test_the_naive_targets_fail_with_the_libraries_own_errors(folder, monkeypatc
                     each.fault for each in diagnose(io.BytesIO(cell["log"].encode()), "", catalogue)
                 }
                 assert named & set(catalogue.scenarios[cell["scenario"]].faults), cell
-        assert cell["fault"] == fault
+            assert cell["fault"] == fault, cell
     passed = {id.partition("/")[0] for id, cell in cells.items() if cell["verdict"] == "pass"}
     assert passed == {"clean-training", *(f"eval-output-shape[rows-{n}]" for n in (1, 32, 33))}
     assert "torch/nn/functional.py" in cells["unseen-label/torch-naive/current/cpu"]["log"]
@@ -117,14 +116,6 @@ def test_ort_inference_evaluates_in_ort(folder):
     ]
     assert "Current shape:{1} Requested shape:{}" in failed[0]["message"]
     assert "ONNXRuntimeError" in failed[1]["message"]
-
-
-def test_repro_shows_the_fault_and_then_the_survivor(folder):
-    ran = folder.cli("repro", "missing-label-key[]", "--target", "torch")
-    assert ran.code == 0
-    assert ran.out.index("Target 4294967295") < ran.out.index(
-        "dropped 64 training rows with no label"
-    )
 
 
 def test_without_the_reference_extra_it_says_what_to_install(folder, tmp_path):

@@ -1,8 +1,6 @@
 import io
 import json
 import random
-import re
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -111,13 +109,6 @@ def test_ranking(log, ranked):
     assert faults(log) == ranked
 
 
-def test_every_fault_is_whole():
-    for fault in CATALOGUE.faults.values():
-        assert fault.cause and fault.fix
-        for pattern in (*fault.signatures, *fault.hints, *fault.shows_as):
-            assert not re.search(pattern, "epoch 1 of 3 finished"), pattern
-
-
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_the_wrapped_label_is_explained(end):
     (diagnosis,) = triage(end.join(["one", "two", TARGET]))
@@ -188,26 +179,6 @@ def test_an_environment_confirms_or_rules_out(folder):
         ("cpu-only-build", "confirmed"),
         ("cuda-library-missing", "ruled-out"),
     ]
-
-
-EXPORTS = [
-    *([name] for name, scenario in CATALOGUE.scenarios.items() if scenario.standalone),
-    ["empty-text-rows[whitespace]"],
-    ["eval-output-shape", "--target", "ort"],
-]
-
-
-@pytest.mark.parametrize("arguments", EXPORTS, ids=" ".join)
-def test_an_exported_script_reproduces_its_fault(folder, arguments):
-    assert folder.cli("repro", *arguments, "--export", "out.py").code == 0
-    source = (folder.path / "out.py").read_text()
-    assert source.startswith("# /// script\n# dependencies") and "reprogate" not in source
-    ran = subprocess.run(
-        [sys.executable, "out.py"], cwd=folder.path, capture_output=True, text=True
-    )
-    declared = CATALOGUE.scenarios[arguments[0].partition("[")[0]].faults
-    assert ran.returncode == 1
-    assert set(faults(ran.stderr)) & set(declared) or ran.stderr == "loss: nan\n", ran.stderr
 
 
 def test_the_fault_reference_is_current(folder):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from reprogate.api.names import check_list, check_name
 
@@ -12,11 +13,18 @@ from reprogate.api.names import check_list, check_name
 class Fault:
     """A known way in which training breaks.
 
-    ``signatures`` are regular expressions for messages that identify this fault anywhere.
-    ``hints`` are messages that other faults give too: ``triage`` ranks them lower. ``shows_as`` are
-    vaguer still, and trusted only in a scenario that sets out to provoke this fault. Named groups
-    become facts. ``next`` holds commands or steps that confirm the fault. A ``symptom`` ranks below
-    any other fault in the same log.
+    :param signatures: regular expressions for messages that identify this fault anywhere. Their
+        named groups become the facts of a diagnosis.
+    :param hints: the same, for messages that other faults give too. ``triage`` ranks them lower.
+    :param shows_as: vaguer still, and trusted only in a scenario that provokes this fault.
+    :param next: commands or steps that confirm it.
+    :param symptom: true to rank it below any other fault in the same log.
+    :param check_findings: the findings of ``check`` that confirm it, under ``triage --data``.
+    :param doctor_faults: the faults of ``doctor`` that confirm it, under ``triage --python``.
+    :param still_possible: why it is not ruled out when none of those is found.
+    :param readings: what particular facts mean. Each has ``facts`` to match, and a ``meaning`` to
+        put before the cause. Its own ``still_possible``, from findings to reasons, replaces the
+        fault's.
     """
 
     id: str
@@ -28,8 +36,15 @@ class Fault:
     hints: Sequence[str] = ()
     next: Sequence[str] = ()
     symptom: bool = False
+    check_findings: Sequence[str] = ()
+    doctor_faults: Sequence[str] = ()
+    still_possible: str = ""
+    readings: Sequence[Mapping[str, Any]] = ()
 
     def __post_init__(self) -> None:
         check_name("fault", self.id)
-        for field in ("sources", "signatures", "shows_as", "hints", "next"):
+        patterns = ("signatures", "shows_as", "hints")
+        for field in (*patterns, "sources", "next", "check_findings", "doctor_faults"):
             check_list(field, getattr(self, field))
+        if not all({"facts", "meaning"} <= set(reading) for reading in self.readings):
+            raise ValueError(f"each reading of {self.id!r} needs `facts` and `meaning`")

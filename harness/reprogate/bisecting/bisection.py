@@ -8,14 +8,24 @@ from typing import NoReturn
 from packaging.version import Version
 from pydantic import BaseModel
 
-from reprogate.bisecting.journal import Probe
 from reprogate.bisecting.search import Side, find_boundary
 from reprogate.bisecting.subjects import Seen
 from reprogate.errors import UsageError
 from reprogate.messages.text import one_line
 from reprogate.storage.documents import Document
 
-RunProbe = Callable[[str, Sequence[str]], Probe]  # a version, and the parts that matter
+
+class Probe(BaseModel):
+    """What trying one release showed."""
+
+    seen: dict[str, Seen] = {}  # by part: each cell, or the command
+    not_installed: str | None = None  # the reason, if it could not be
+    packages: dict[str, str] = {}
+    conflicts: list[str] = []
+    objections: list[str] = []
+
+
+RunProbe = Callable[[str, Sequence[str]], Probe]  # takes a version, and the parts to run
 
 
 class Tried(BaseModel):
@@ -64,8 +74,8 @@ class Bisection:
         self._check_ends()
         good, bad = find_boundary(len(self._versions), lambda at: self._judge(self._versions[at]))
         last_good, first_bad = self._versions[good], self._versions[bad]
-        failure = self._failure(first_bad)
-        assert failure
+        seen = self._failure(first_bad)
+        assert seen and seen.failure
         then, now = (self._probes[version].packages for version in (last_good, first_bad))
         bound = ">=" if Version(last_good) > Version(first_bad) else "<="
         return Boundary(
@@ -75,8 +85,8 @@ class Bisection:
             probes=len(self._tried),
             between=list(self._versions[good + 1 : bad]),
             pin=f"{self._package}{bound}{last_good}",
-            failure=failure.message,
-            fault=failure.fault,
+            failure=seen.message,
+            fault=seen.failure.fault,
             also_changed=[
                 name
                 for name in sorted({*then, *now} - {self._package})
@@ -105,7 +115,8 @@ class Bisection:
         self._watched = {
             part: seen
             for part, seen in bad.items()
-            if seen.fails_like(seen) and part in good and good[part].outcome == "pass"
+            if seen.failure and seen.fits_match is not False
+            if part in good and good[part].outcome == "pass"
         }
         if not self._watched:
             self._refuse_ends(good, bad)

@@ -5,15 +5,13 @@ from __future__ import annotations
 import contextlib
 import importlib.metadata
 import os
-import secrets
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from reprogate.api.checks import Survey
-from reprogate.environments.cache import Entry, Venvs, cache_folder
+from reprogate.environments.cache import temporary_venv
 from reprogate.environments.indexes import Indexes
 from reprogate.environments.installer import Installer
 from reprogate.environments.site_packages import recorded_files, site_packages, unmet
@@ -31,19 +29,17 @@ class Layer:
         return all(path.exists() for path in self.metadata)
 
 
-@contextlib.contextmanager
 def layer(
     package: str, version: str, held: Survey, root: Path, indexes: Indexes
-) -> Iterator[Layer]:
+) -> contextlib.AbstractContextManager[Layer]:
     """Make the venv, and remove it afterwards.
 
     :raises Unavailable: if the release cannot be installed.
     """
     fixed = {name: each for name, each in held.packages.items() if name not in (package, "python")}
     python, pin = held.packages["python"], f"{package}=={version}"
-    made: list[Layer] = []
 
-    def build(installer: Installer) -> None:
+    def build(installer: Installer) -> Layer:
         installer.create(str(held.python))
         excludes = installer.venv / "held.txt"
         excludes.write_text("\n".join(fixed))
@@ -67,16 +63,9 @@ def layer(
         installed = {file for each in metadata for file in recorded_files(each)}
         for folder in held.paths:
             _link_packages(folder, own, package, installed, installer.python)
-        made.append(Layer(installer.python, versions, conflicts, objections, metadata))
+        return Layer(installer.python, versions, conflicts, objections, metadata)
 
-    key = secrets.token_hex(8)
-    try:
-        with contextlib.closing(Venvs()) as venvs:
-            venvs.ensure(key, pin, root, indexes, build)
-            yield made[0]
-    finally:
-        with contextlib.suppress(OSError):
-            Entry(cache_folder() / key, None, 0).remove()
+    return temporary_venv(pin, root, indexes, build)
 
 
 def _link_packages(

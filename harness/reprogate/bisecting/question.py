@@ -17,8 +17,7 @@ from packaging.version import Version
 
 from reprogate import __version__
 from reprogate.api.checks import Survey
-from reprogate.bisecting.bisection import Bisection, Boundary, Tried
-from reprogate.bisecting.journal import Journal, Probe
+from reprogate.bisecting.bisection import Bisection, Boundary, Probe, Tried
 from reprogate.bisecting.layers import layer
 from reprogate.bisecting.releases import parse_version, releases_between
 from reprogate.bisecting.subjects import Cells, Command, FailureReader, Subject
@@ -32,10 +31,11 @@ from reprogate.environments.recipe import Recipe
 from reprogate.environments.unavailable import Unavailable
 from reprogate.errors import BAD_PATTERN, UsageError
 from reprogate.matrix.selection import Axes
-from reprogate.messages.redaction import hide_secrets
+from reprogate.messages.redaction import redact
 from reprogate.planning.names import find_scenario, select
 from reprogate.running.request import Request
-from reprogate.running.tasks import describe_env, find_env
+from reprogate.running.tasks import describe_env
+from reprogate.storage.journal import Journal, file_stamps
 
 _log = logging.getLogger("reprogate")
 
@@ -62,14 +62,15 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
     with contextlib.closing(Venvs()) as venvs, _as_bad_usage():
         indexes = find_indexes(project.root)
         held = _held(env, project, catalogue, venvs)
-        releases = releases_between(package, good, bad, held.packages["python"], indexes)
-        journal = Journal([__version__, question, held, indexes, _files(question, project)])
-        if journal.probes:
-            _log.info("resuming, with %d probes already done", len(journal.probes))
+        releases = releases_between(package, good, bad, held, project.root, indexes)
+        inputs = [__version__, question, held, indexes, _editable_inputs(question, project)]
+        journal = Journal("bisect", ascii(inputs).encode(), dict[str, Probe])
+        if journal.entries:
+            _log.info("resuming, with %d probes already done", len(journal.entries))
 
         def probe(version: str, only: Sequence[str]) -> Probe:
-            if version in journal.probes:
-                return journal.probes[version]
+            if version in journal.entries:
+                return journal.entries[version]
             try:
                 with layer(package, version, held, project.root, indexes) as made:
                     seen = subject.observe(made.python, version, only)
@@ -84,8 +85,9 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
             except Unreachable:
                 raise
             except Unavailable as error:
-                done = Probe(not_installed=hide_secrets(str(error), os.environ))
-            journal.add(version, done)
+                done = Probe(not_installed=redact(str(error)))
+            journal.entries[version] = done
+            journal.save()
             return done
 
         try:
@@ -139,7 +141,7 @@ def _subject(
 def _held(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
     if name is None:
         return Survey(Path(sys.executable), [], {"python": platform.python_version()})
-    env = describe_env(project, find_env(project, catalogue, name))
+    env = describe_env(project, catalogue, name)
     if "image" in env:
         raise UsageError(f"nothing can be installed in the image of {name}. Give another --env.")
     if "recipe" in env:
@@ -147,15 +149,12 @@ def _held(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs
     return survey_python(Path(env.get("python") or sys.executable), None)
 
 
-def _files(question: Question, project: Project) -> list[str]:
+def _editable_inputs(question: Question, project: Project) -> list[object]:
     """Describe what the user may well edit between an interruption and the next try."""
     named = [*question.command, *project.config.plugins]
     named += [word for target in project.config.targets.values() for word in target.words]
     paths = [folder / name for name in named for folder in (Path.cwd(), project.root)]
-    stamps = [
-        (str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in filter(os.path.isfile, paths)
-    ]
-    return [os.getcwd(), project.config.model_dump_json(), ascii(stamps)]
+    return [os.getcwd(), project.config.model_dump_json(), file_stamps(paths)]
 
 
 @contextlib.contextmanager
@@ -164,5 +163,4 @@ def _as_bad_usage() -> Iterator[None]:
         yield
     except Unavailable as error:
         again = " The same command resumes the search." if isinstance(error, Unreachable) else ""
-        reason = hide_secrets(str(error), os.environ)
-        raise UsageError(f"cannot build an environment: {reason}{again}") from None
+        raise UsageError(f"cannot build an environment: {error}{again}") from None

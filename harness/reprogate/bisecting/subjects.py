@@ -19,11 +19,12 @@ from reprogate.config.project import Project
 from reprogate.executors.local import TELEMETRY_OFF
 from reprogate.matrix.cell_key import CellKey
 from reprogate.messages.blame import blame
-from reprogate.messages.redaction import hide_secrets
+from reprogate.messages.redaction import redact
+from reprogate.messages.sameness import Failure, same_failure
 from reprogate.messages.signature import signature
 from reprogate.messages.text import printable
 from reprogate.running.request import Request
-from reprogate.running.steps import Run
+from reprogate.running.steps import run_quietly
 from reprogate.worker.commands import run_command
 
 _ENV = "probe"
@@ -38,32 +39,31 @@ class Seen(BaseModel):
 
     outcome: Literal["pass", "fail", "skip", "error"]
     message: str = ""
-    identities: set[str] = set()  # two failures are the same if they share one
-    fault: str | None = None  # only where the message itself tells
+    failure: Failure | None = None
+    fits_match: bool | None = None  # whether --match fits its output, if that was given
 
     def fails_like(self, other: Seen) -> bool:
-        return self.outcome == "fail" and bool(self.identities & other.identities)
+        if self.failure is None or other.failure is None:
+            return False
+        if self.fits_match is not None:
+            return self.fits_match and bool(other.fits_match)
+        return same_failure(self.failure, other.failure, across_releases=True)
 
 
 @dataclass(frozen=True)
 class FailureReader:
+    """Reads from a failure whatever may identify it on another release."""
+
     catalogue: Catalogue
     match: re.Pattern[str] | None
 
     def read(self, message: str, signed: str, output: str, version: str) -> Seen:
-        """Libraries reword their errors between releases, so one fault counts as one failure."""
-        # A test runner's last line is the same whichever test failed.
         tests = list(_FAILED_TEST.finditer(printable(output)))
-        message = hide_secrets("; ".join(t[0] for t in tests[:3]) or message, os.environ)
+        message = redact("; ".join(test[0] for test in tests[:3]) or message)
         fault = blame(message, [], None, self.catalogue.faults)
-        identities = {test[1] or test[2] for test in tests} or {
-            signed,
-            signed.replace(version, "<version>"),
-            *filter(None, [fault]),
-        }
-        if self.match:
-            identities = {"--match"} if any(map(self.match.search, (message, output))) else set()
-        return Seen(outcome="fail", message=message, identities=identities, fault=fault)
+        failure = Failure(signed, fault, [test[1] or test[2] for test in tests], version)
+        fits = any(map(self.match.search, (message, output))) if self.match else None
+        return Seen(outcome="fail", message=message, failure=failure, fits_match=fits)
 
 
 class Subject(Protocol):
@@ -95,7 +95,7 @@ class Command:
             return {"the command": Seen(outcome="error", message=str(error))}
         if ending.stop is None:
             return {"the command": Seen(outcome="pass")}
-        message = hide_secrets(ending.stop.summary, os.environ)
+        message = redact(ending.stop.summary)
         signed = signature(ending.stop.kind, message)
         return {"the command": self.reader.read(message, signed, ending.output, version)}
 
@@ -117,10 +117,7 @@ class Cells:
         request = Request(
             scenarios=selectors, targets=targets, timeout=self.timeout, gated=False, with_naive=True
         )
-        with Run(request, project, self.reader.catalogue) as run:
-            results = run.execute()
-        if results.interrupted:
-            raise KeyboardInterrupt
+        results = run_quietly(request, project, self.reader.catalogue)
         seen = {}
         for cell in results.cells:
             found = Seen(outcome=cell.outcome, message=cell.message)

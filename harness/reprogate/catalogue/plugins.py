@@ -14,9 +14,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-
-import pluggy
 
 from reprogate.api.checks import Check
 from reprogate.api.declarations import HOOKS, declared, name_of
@@ -28,6 +25,7 @@ from reprogate.api.target import Target
 from reprogate.catalogue.blocked_imports import blocked_imports
 from reprogate.config.file import find_config
 from reprogate.errors import UsageError, unknown
+from reprogate.worker.protocol import Reference
 
 _PROJECT = "reprogate"
 _OWN_SOURCES = ("reprogate", "reprogate_fixtures")
@@ -37,36 +35,6 @@ _WHY_NEVER = (
     "while a plugin loads, because a crash there would take the whole run with it. "
     "Import it inside the function that uses it."
 )
-_hookspec = pluggy.HookspecMarker(_PROJECT)
-
-
-class _Hooks:
-    """Each hook takes no argument and returns declarations of one kind."""
-
-    @_hookspec
-    def reprogate_faults(self) -> None: ...
-
-    @_hookspec
-    def reprogate_scenarios(self) -> None: ...
-
-    @_hookspec
-    def reprogate_targets(self) -> None: ...
-
-    @_hookspec
-    def reprogate_checks(self) -> None: ...
-
-    @_hookspec
-    def reprogate_executors(self) -> None: ...
-
-    @_hookspec
-    def reprogate_reporters(self) -> None: ...
-
-
-class _Registry(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        # Hooks are known by name alone: workers import plugins where pluggy is not installed.
-        is_hook = name.startswith("reprogate_") and callable(getattr(plugin, name))
-        return {} if is_hook else None
 
 
 @dataclass
@@ -87,7 +55,7 @@ class Catalogue:
         """The requirements of every environment that a scenario ships, by name."""
         return {k: v for each in self.scenarios.values() for k, v in each.environments.items()}
 
-    def reference(self, kind: str, name: str) -> dict[str, str]:
+    def reference(self, kind: str, name: str) -> Reference:
         """Say where a worker finds a scenario or a target."""
         return {"plugin": self.homes[kind, name], "name": name}
 
@@ -101,8 +69,7 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
     loaders += [(name, partial(_import, name, root)) for name in extra]
 
     catalogue = Catalogue(sources={name: _source(name) for name in _OWN_SOURCES})
-    registry = _Registry(_PROJECT)
-    registry.add_hookspecs(_Hooks)
+    loaded: dict[str, str] = {}  # from each module's name to the name that it was loaded by
     for name, load in loaders:
         try:
             # A plugin's prints must not end up inside `--json -`.
@@ -110,17 +77,19 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
                 blocked_imports(_NEVER_IN_CONTROLLER, _WHY_NEVER),
                 contextlib.redirect_stdout(sys.stderr),
             ):
-                _add(catalogue, registry, name, load())
+                _add(catalogue, loaded, name, load())
         except UsageError:
             raise
         except (Exception, SystemExit) as error:
             reason = " ".join(describe(error).split())
             raise UsageError(f"plugin {name} failed to load: {reason}") from error
     ready = catalogue.ready_environments
+    named = [(f"scenario {each.id!r}", each.faults) for each in catalogue.scenarios.values()]
+    named += [(f"fault {each.id!r}", each.doctor_faults) for each in catalogue.faults.values()]
+    for where, faults in named:
+        if absent := [fault for fault in faults if fault not in catalogue.faults]:
+            raise unknown("fault", absent[0], catalogue.faults, where)
     for scenario in catalogue.scenarios.values():
-        for fault in scenario.faults:
-            if fault not in catalogue.faults:
-                raise unknown("fault", fault, catalogue.faults, f"scenario {scenario.id!r}")
         for name, requirements in scenario.environments.items():
             if ready[name] != requirements:
                 raise UsageError(f"two scenarios ship an environment named {name}. Rename one.")
@@ -139,21 +108,22 @@ def project_catalogue(config: Path | None) -> Catalogue:
     return load_catalogue(project.config.plugins, project.root)
 
 
-def _add(catalogue: Catalogue, registry: _Registry, name: str, plugin: object) -> None:
+def _add(catalogue: Catalogue, loaded: dict[str, str], name: str, plugin: object) -> None:
     if not isinstance(plugin, ModuleType):
         raise TypeError("its entry point must name a module")
-    if registry.is_registered(plugin):
+    if plugin.__name__ in loaded:
         return
-    registry.register(plugin, name)
-    for caller in registry.get_hookcallers(plugin) or ():
-        if not caller.has_spec():
-            raise unknown("hook", caller.name, HOOKS, f"plugin {name}")
+    loaded[plugin.__name__] = name
+    hooks = [n for n in dir(plugin) if n.startswith("reprogate_") and callable(getattr(plugin, n))]
+    for hook in hooks:
+        if hook not in HOOKS:
+            raise unknown("hook", hook, HOOKS, f"plugin {name}")
     found = {hook: declared(plugin, hook) for hook in HOOKS}
     # Compiling the built-in patterns would slow every command, so the tests do that.
     for fault in found["reprogate_faults"] if plugin.__name__ != _TESTED_PLUGIN else ():
         for pattern in (*fault.signatures, *fault.hints, *fault.shows_as):
             re.compile(pattern)
-    if not any(found.values()) and not registry.get_hookcallers(plugin):
+    if not any(found.values()) and not hooks:
         raise UsageError(f"plugin {name} declares nothing. Decorate a function with @scenario.")
     for hook, declarations in found.items():
         kind = hook.removeprefix("reprogate_")
@@ -161,7 +131,7 @@ def _add(catalogue: Catalogue, registry: _Registry, name: str, plugin: object) -
         for item in declarations:
             key = name_of(item)
             if known.setdefault(key, item) is not item:
-                first = registry.get_name(sys.modules[catalogue.homes[kind, key]])
+                first = loaded[catalogue.homes[kind, key]]
                 raise UsageError(
                     f"duplicate {kind[:-1]} {key!r}: plugins {first} and {name} both declare it. "
                     "Rename one."

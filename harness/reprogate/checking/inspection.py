@@ -15,6 +15,7 @@ from reprogate.checking.lengths import CountTokens, length_findings
 from reprogate.checking.repeats import repeat_findings
 from reprogate.data.dataset import Dataset, is_blank, is_missing_label
 from reprogate.data.table import Progress
+from reprogate.errors import UsageError
 
 DEFAULT_MAX_TOKENS = 512
 _MOST_SEARCHED = 64 * 1024**2
@@ -26,6 +27,10 @@ class Rules:
     missing: Sequence[str] = ()
     max_tokens: int = DEFAULT_MAX_TOKENS
     count_tokens: CountTokens | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_tokens < 1:
+            raise UsageError("--max-tokens must be 1 or more.")
 
 
 @dataclass(frozen=True)

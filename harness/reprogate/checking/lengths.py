@@ -13,6 +13,7 @@ from reprogate.checking.flagged import FlaggedRows, marked
 from reprogate.data.table import Progress
 from reprogate.errors import UsageError
 from reprogate.storage.documents import read_bytes
+from reprogate.storage.encoding import decode
 
 CountTokens = Callable[[list[str]], list[int]]
 _BATCH = 2048
@@ -35,7 +36,7 @@ def load_tokenizer(path: Path) -> CountTokens:
     content = read_bytes(file, "the tokenizer")
     try:
         # A saved tokenizer often truncates or pads, which would hide the real lengths.
-        settings = json.loads(content) | {"truncation": None, "padding": None}
+        settings = json.loads(decode(content)) | {"truncation": None, "padding": None}
         loaded = Tokenizer.from_str(json.dumps(settings))
         tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
     except Exception as error:  # tokenizers raises bare Exception

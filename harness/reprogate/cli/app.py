@@ -30,7 +30,8 @@ from reprogate.cli import (
     schema,
     triage,
 )
-from reprogate.errors import UsageError
+from reprogate.errors import BAD_USAGE, INTERRUPTED, UsageError
+from reprogate.messages.redaction import redact
 
 _STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _LIGHT_COMMANDS = (["check"], ["reduce"], ["doctor"], ["triage"])
@@ -82,7 +83,7 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):
-            print(_escaped(record.getMessage()), file=sys.stderr)  # a live display may replace it
+            print(_safe_line(record.getMessage()), file=sys.stderr)  # a live display may replace it
 
 
 def _show_progress() -> None:
@@ -92,8 +93,9 @@ def _show_progress() -> None:
     log.propagate = False
 
 
-def _escaped(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def _safe_line(text: str) -> str:
+    """Hide secrets, and spell out control characters."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in redact(text))
 
 
 def main() -> None:
@@ -111,10 +113,10 @@ def main() -> None:
         with blocked_imports(unused, "by this command"):
             app(prog_name="reprogate")
     except UsageError as error:
-        print(f"reprogate: {_escaped(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        print(f"reprogate: {_safe_line(str(error))}", file=sys.stderr)
+        sys.exit(BAD_USAGE)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,7 +12,6 @@ from reprogate.cli.options import option, switch
 from reprogate.errors import UsageError, require_posix, unknown
 
 _ACTIONS = ("list", "prune")
-_DAY = 24 * 3600
 
 
 def command(
@@ -28,7 +27,8 @@ def command(
     from json import dumps
 
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
-    from reprogate.environments.cache import cache_folder, entries
+    from reprogate.environments.cache import cache_folder
+    from reprogate.environments.pruning import list_venvs
     from reprogate.reports.console import open_console, say
     from reprogate.storage.documents import SCHEMA
 
@@ -38,18 +38,11 @@ def command(
         raise UsageError("--older-than takes a number of days, 0 or more.")
     check_outputs([("--json", json)], [])
     console, listed = open_console(stderr=json == STDOUT), []
-    for entry in entries():
-        days, size = (time.time() - entry.last_used) / _DAY, entry.size()
-        state = f"used {days:.0f} days ago" if entry.about else "unfinished"
-        if action == "prune" and (everything or days >= older_than):
-            try:
-                state = "removed" if entry.remove() else "in use"
-            except OSError as error:
-                raise UsageError(f"cannot prune {entry.path}: {error.strerror}.") from None
-        say(console, f"{entry.path.name} {size / 1e6:>6,.0f} MB  {state:<17} {entry.about or ''}")
-        listed.append(
-            {"path": str(entry.path), "packages": entry.about, "bytes": size, "state": state}
-        )
+    days = 0 if everything else older_than
+    for venv in list_venvs(days if action == "prune" else None):
+        size = f"{venv.bytes / 1e6:>6,.0f} MB"
+        say(console, f"{Path(venv.path).name} {size}  {venv.state:<17} {venv.packages or ''}")
+        listed.append(venv._asdict())
     kept = sum(each["state"] != "removed" for each in listed)
     say(console, f"environments in {cache_folder()}: {kept}", "bold")
     if json:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +10,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option, switch
-from reprogate.errors import UsageError
+from reprogate.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,10 +18,10 @@ if TYPE_CHECKING:
     from reprogate.checking.report import CheckReport
 
 
+@options.reads_data
 def command(
+    reading: ReadOptions,
     file: options.DataFile,
-    text: options.Text = None,
-    label: options.Label = None,
     clean: Annotated[Path | None, option("--clean", "OUT", "Write the usable rows here.")] = None,
     eval: Annotated[Path | None, option("--eval", "FILE", "Check this against FILE too.")] = None,
     missing: Annotated[
@@ -36,46 +35,22 @@ def command(
     ] = 512,
     show_text: Annotated[bool, switch("--show-text", "Quote the rows that are found.")] = False,
     json: options.Json = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    quote: options.Quote = None,
-    header: options.Header = None,
-    skip_lines: options.SkipLines = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Find the rows of a data file that break training. Exits 1 if there is an error."""
     # pyarrow's default allocator keeps what it frees, a third more at the peak.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from reprogate.checking.inspection import Rules, inspect
+    from reprogate.checking.files import check_files
+    from reprogate.checking.inspection import Rules
     from reprogate.checking.lengths import load_tokenizer
-    from reprogate.checking.report import dropped_list_of, make_report, write_clean
+    from reprogate.checking.report import dropped_list_of
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
-    from reprogate.data.dataset import read_dataset
-    from reprogate.data.options import ReadOptions
-    from reprogate.data.reader import check_same_kind
     from reprogate.reports.console import open_console, stages
 
-    if max_tokens < 1:
-        raise UsageError("--max-tokens must be 1 or more.")
     outputs = [("--clean", clean), ("--clean", clean and dropped_list_of(clean)), ("--json", json)]
     check_outputs(outputs, [file, eval, tokenizer])
-    reading = ReadOptions(
-        text, label, format, encoding, separator, quote, header, skip_lines, sheet
-    )
     rules = Rules(missing or (), max_tokens, load_tokenizer(tokenizer) if tokenizer else None)
     with stages() as stage:
-        dataset = read_dataset(file, reading, stage("reading"))
-        if clean:
-            check_same_kind(dataset.table, clean)
-        inspections = [inspect(dataset, rules, None, stage("checking"))]
-        if eval:
-            text, label = (str(dataset.name(column)) for column in (dataset.text, dataset.label))
-            alike = dataclasses.replace(reading, text=text, label=label)
-            other = read_dataset(eval, alike, stage("reading"))
-            inspections.append(inspect(other, rules, inspections[0], stage("checking")))
-        report = make_report(inspections, show_text)
-        report.clean = write_clean(inspections[0], clean) if clean else None
+        report = check_files(file, eval, clean, reading, rules, show_text, stage)
     if json:
         write_output(json, report.to_json(), "the JSON report")
     errors = _show(open_console(stderr=json == STDOUT), report)

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from reprogate.cli import options
 from reprogate.errors import unknown
-
-if TYPE_CHECKING:
-    from reprogate.catalogue.plugins import Catalogue
-    from reprogate.config.project import Config
 
 _KINDS = ("scenarios", "faults", "targets")
 
@@ -29,6 +25,7 @@ def command(
     """List the scenarios, faults and targets that plugins and the config declare."""
     from json import dumps
 
+    from reprogate.catalogue.listing import list_entries
     from reprogate.catalogue.plugins import load_catalogue
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
     from reprogate.config.project import load_project
@@ -38,7 +35,7 @@ def command(
     if kind is not None and kind not in _KINDS:
         raise unknown("list", kind, _KINDS)
     project = load_project(config)
-    everything = _entries(load_catalogue(project.config.plugins, project.root), project.config)
+    everything = list_entries(load_catalogue(project.config.plugins, project.root), project.config)
     listed = {name: everything[name] for name in ([kind] if kind else _KINDS)}
     outputs = [("--json", json), ("--markdown", markdown)]
     check_outputs(outputs, [project.file])
@@ -79,32 +76,3 @@ def _markdown(listed: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
                 if value and label != "id":
                     yield f"- **{label}:** {spell(value)}"
             yield ""
-
-
-def _entries(catalogue: Catalogue, config: Config) -> dict[str, list[dict[str, Any]]]:
-    scenarios = catalogue.scenarios.values()
-    own = {name: target.command or target.function for name, target in config.targets.items()}
-    return {
-        "scenarios": [
-            {
-                "id": each.id,
-                "about": each.description,
-                "variants": [variant for variant in each.variants if variant],
-                "faults": list(each.faults),
-                "environments": list(each.environments),
-            }
-            for each in scenarios
-        ],
-        "faults": [
-            {
-                "id": fault.id,
-                "cause": fault.cause,
-                "fix": fault.fix,
-                "scenarios": [each.id for each in scenarios if fault.id in each.faults],
-                "sources": list(fault.sources),
-            }
-            for fault in catalogue.faults.values()
-        ],
-        "targets": [{"id": name, "about": about} for name, about in own.items() if about]
-        + [{"id": each.name, "about": each.description} for each in catalogue.targets.values()],
-    }

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from reprogate.data.options import ReadOptions
 
 
 def option(name: str, metavar: str, help: str) -> Any:
@@ -33,18 +37,41 @@ Verbose = Annotated[bool, switch("--verbose -v", "Show how each cell passed, and
 
 Python = Annotated[Path | None, option("--python", "PATH", "The interpreter to inspect.")]
 DataFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, show_default=False)]
-Text = Annotated[str | None, option("--text", "COL", "The text column: a name or 0-based index.")]
-Label = Annotated[
-    str | None, option("--label", "COL", "The label column: a name or 0-based index.")
-]
-Format = Annotated[
-    str | None, option("--format", "NAME", "csv, jsonl, json, parquet, xlsx or fasttext.")
-]
-Encoding = Annotated[str | None, option("--encoding", "NAME", "The data's encoding, as cp1252.")]
-Separator = Annotated[str | None, option("--separator", "CHAR", "The data's separator, or tab.")]
-Quote = Annotated[str | None, option("--quote", "CHAR", "The data's quote character, or none.")]
-Header = Annotated[bool | None, switch("--header/--no-header", "Whether the data has a header.")]
-SkipLines = Annotated[
-    int | None, option("--skip-lines", "N", "Title lines above the data's table.")
-]
-Sheet = Annotated[str | None, option("--sheet", "NAME", "The worksheet that holds the data.")]
+
+_Word = str | None
+_DATA_FLAGS = {
+    "text": Annotated[_Word, option("--text", "COL", "The text column: a name or 0-based index.")],
+    "label": Annotated[
+        _Word, option("--label", "COL", "The label column: a name or 0-based index.")
+    ],
+    "format": Annotated[
+        _Word, option("--format", "NAME", "csv, jsonl, json, parquet, xlsx or fasttext.")
+    ],
+    "encoding": Annotated[_Word, option("--encoding", "NAME", "The data's encoding, as cp1252.")],
+    "separator": Annotated[_Word, option("--separator", "CHAR", "The data's separator, or tab.")],
+    "quote": Annotated[_Word, option("--quote", "CHAR", "The data's quote character, or none.")],
+    "header": Annotated[
+        bool | None, switch("--header/--no-header", "Whether the data has a header.")
+    ],
+    "skip_lines": Annotated[
+        int | None, option("--skip-lines", "N", "Title lines above the data's table.")
+    ],
+    "sheet": Annotated[_Word, option("--sheet", "NAME", "The worksheet that holds the data.")],
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all the flags that describe a data file. It gets them as ``reading``."""
+
+    def with_flags(**arguments: Any) -> None:
+        reading = ReadOptions(**{name: arguments.pop(name) for name in _DATA_FLAGS})
+        command(reading=reading, **arguments)
+
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    flags = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _DATA_FLAGS.items()
+    ]
+    vars(with_flags)["__signature__"] = inspect.Signature([*own, *flags])
+    with_flags.__doc__ = command.__doc__
+    return with_flags

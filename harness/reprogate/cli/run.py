@@ -10,11 +10,14 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option, switch
+from reprogate.data.options import ReadOptions
 
 _Names = list[str] | None
 
 
+@options.reads_data
 def command(
+    reading: ReadOptions,
     config: options.Config = None,
     scenario: Annotated[
         _Names, option("--scenario", "ID", "Run only this, or ID[VARIANT].")
@@ -41,26 +44,17 @@ def command(
     tokenizer: Annotated[
         Path | None, option("--tokenizer", "FILE", "Your tokenizer.json or vocab.txt.")
     ] = None,
-    text: options.Text = None,
-    label: options.Label = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    quote: options.Quote = None,
-    header: options.Header = None,
-    skip_lines: options.SkipLines = None,
-    sheet: options.Sheet = None,
 ) -> None:
     """Run scenarios against targets, and gate the outcomes.
 
     Exits 0 if green, 1 if red, 2 on bad usage and 3 if incomplete.
     """
     from reprogate.cli.destinations import Destinations
-    from reprogate.data.options import ReadOptions
     from reprogate.reports import terminal
     from reprogate.reports.console import open_console
+    from reprogate.running import steps
+    from reprogate.running.loading import load
     from reprogate.running.request import Request
-    from reprogate.running.steps import Run
 
     request = Request(
         config=config,
@@ -69,9 +63,7 @@ def command(
         envs=env or (),
         devices=device or (),
         data=data,
-        reading=ReadOptions(
-            text, label, format, encoding, separator, quote, header, skip_lines, sheet
-        ),
+        reading=reading,
         baseline=baseline,
         update_baseline=update_baseline,
         force=force,
@@ -83,17 +75,19 @@ def command(
         shard=shard,
         tokenizer=tokenizer,
     )
-    with Run(request) as run:
+    with load(request) as run:
         inputs = [data, run.project.file, run.baseline_file]
         built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}
         reports = Destinations(run.catalogue.reporters, built_in, report or (), inputs)
         console = open_console(stderr=reports.take_stdout)
-        with terminal.progress(console, [key.id for key in run.cells]) as finished:
-            results = run.execute(finished)
+        plan = steps.plan(run)
+        with terminal.progress(console, [key.id for key in plan.cells]) as finished:
+            execution = steps.execute(run, plan, finished)
+        results = steps.judge(run, execution)
         # Each step happens even if the one before it fails: the results took long to get.
         with contextlib.ExitStack() as then:
             then.callback(terminal.show_results, console, results, verbose)
             then.callback(reports.write, results)
-            run.record(results)
+            steps.record(run, results)
         terminal.show_summary(console, results)
     raise typer.Exit(results.exit_code)

@@ -10,14 +10,15 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option
+from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError
 
 
+@options.reads_data
 def command(
+    reading: ReadOptions,
     log: Annotated[Path, typer.Argument(metavar="LOG|-", readable=False, show_default=False)],
     data: Annotated[Path | None, option("--data", "FILE", "Look for the rows here.")] = None,
-    text: options.Text = None,
-    label: options.Label = None,
     python: options.Python = None,
     json: options.Json = None,
     markdown: options.Markdown = None,
@@ -26,7 +27,6 @@ def command(
     """Name the faults that a log shows. Exits 1 if none fits."""
     from reprogate.catalogue.plugins import project_catalogue
     from reprogate.cli.outputs import STDOUT, check_outputs, write_output
-    from reprogate.data.options import ReadOptions
     from reprogate.reports.console import open_console, say, show_command, show_fact
     from reprogate.triage import confirmation, markdown_report
     from reprogate.triage.diagnosis import TriageReport, diagnose
@@ -43,9 +43,9 @@ def command(
             f"cannot read {log}: {error.strerror}. Give a file, or - for a pipe."
         ) from None
     if data:
-        confirmation.confirm_with_data(diagnoses, data, ReadOptions(text, label))
+        confirmation.confirm_with_data(diagnoses, catalogue, data, reading)
     if python:
-        confirmation.confirm_with_doctor(diagnoses, python, catalogue.checks.values())
+        confirmation.confirm_with_doctor(diagnoses, catalogue, python)
     report = TriageReport(diagnoses=confirmation.reranked(diagnoses))
 
     if json:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import tomllib
 from pathlib import Path
 
 from reprogate.errors import UsageError
 from reprogate.storage.documents import read_bytes
+from reprogate.storage.encoding import decode
 
 FILE_NAME = "reprogate.toml"
 
@@ -34,8 +34,7 @@ def _table(path: Path) -> object:
     raw = read_bytes(path, "config")
     shared = path.name == "pyproject.toml"
     try:
-        # Windows editors and PowerShell add a BOM, or save as UTF-16.
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode(raw)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"config {path} is not UTF-8 at line {line}. Save it as UTF-8.") from None

@@ -105,8 +105,8 @@ class Config(ConfigTable):
                     "`packages`, `requirements` or `image`"
                 )
         names = [each for name, env in self.envs.items() for each in env.expand(name)]
-        for name in (name for name in names if names.count(name) > 1):
-            raise ValueError(f"two environments are named {name}. Rename one")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two environments are named {repeated[0]}. Rename one")
         return self
 
 

@@ -12,6 +12,9 @@ from pydantic import Field, field_validator, model_validator
 from reprogate.errors import BAD_PATTERN, unknown
 from reprogate.storage.documents import ConfigTable
 from reprogate.worker.command_target import FILES, PLACEHOLDER, PLACEHOLDERS
+from reprogate.worker.protocol import OwnTarget
+
+_SHELL_OPERATORS = ("|", "||", "&&", ";", ">", ">>", "<", "2>&1")
 
 
 class TargetConfig(ConfigTable):
@@ -44,6 +47,19 @@ class TargetConfig(ConfigTable):
         """Say whether the command is given this, by its placeholder or at a fixed path."""
         fixed = placeholder in FILES and getattr(self, placeholder) is not None
         return fixed or placeholder in PLACEHOLDER.findall(self.command or "")
+
+    def for_worker(self, name: str) -> OwnTarget:
+        return OwnTarget(
+            name=name,
+            command=self.words,
+            function=self.function,
+            refusal=self.refusal,
+            text=self.text,
+            label=self.label,
+            files={file: getattr(self, file) for file in FILES if getattr(self, file)},
+            predicts=self.uses("predictions"),
+            requires=["pandas", *self.requires] if self.function else self.requires,
+        )
 
     @field_validator("refusal")
     @classmethod
@@ -89,7 +105,7 @@ class TargetConfig(ConfigTable):
             words = self.words
         except ValueError as error:
             raise ValueError(f"`command` cannot be split: {error}") from None
-        for operator in {"|", "||", "&&", ";", ">", ">>", "<", "2>&1"}.intersection(words):
+        if operator := next((word for word in words if word in _SHELL_OPERATORS), None):
             raise ValueError(f"`command` runs without a shell. For {operator}, wrap it in sh -c")
         # A word with spaces is a script of its own, whose braces need not be ours.
         for name in PLACEHOLDER.findall(" ".join(word for word in words if " " not in word)):

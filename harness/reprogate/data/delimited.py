@@ -21,11 +21,11 @@ from reprogate.data import limits
 from reprogate.data.content import Content, count_lines, release
 from reprogate.data.delimited_source import DIRECTIVE, Chunk, DelimitedSource
 from reprogate.data.dialect import LINE_END, Dialect
-from reprogate.data.encoding import Text
 from reprogate.data.header import find_start
 from reprogate.data.options import ReadOptions
 from reprogate.data.sniffing import SAMPLE_RECORDS, sniff
 from reprogate.data.table import Progress, Table
+from reprogate.data.text import Text
 
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 4

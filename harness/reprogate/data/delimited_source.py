@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from reprogate.data.content import count_line_feeds, count_lines, release
 from reprogate.data.dialect import LINE_END, Dialect
-from reprogate.data.encoding import Text
 from reprogate.data.table import Edit
+from reprogate.data.text import Text
 
 DIRECTIVE = re.compile(rb"sep=([ -/:-@|\t])" + LINE_END)  # Excel's way to name the separator
 _FEW_ROWS = 8

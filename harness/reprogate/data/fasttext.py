@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reprogate.data.content import Content
-from reprogate.data.encoding import Text
 from reprogate.data.table import Edit, Table, strings
+from reprogate.data.text import Text
 
 _LABELS = re.compile(r"(?<![^ \t])__label__([^ \t]*)[ \t]?")
 _TEXT, _LABEL = 0, 1

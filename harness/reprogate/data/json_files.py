@@ -11,10 +11,10 @@ from functools import partial
 from typing import Any
 
 from reprogate.data import limits
-from reprogate.data.encoding import Text
 from reprogate.data.header import names_in
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table, strings
+from reprogate.data.text import Text
 from reprogate.data.values import edit_value, spell
 
 _BETWEEN = re.compile(r"[\s,]*")

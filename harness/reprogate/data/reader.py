@@ -14,10 +14,10 @@ import pyarrow.compute
 
 from reprogate.data import delimited, fasttext, json_files, limits
 from reprogate.data.content import Content, read_content
-from reprogate.data.encoding import decode
 from reprogate.data.header import is_in_doubt
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Source, Table
+from reprogate.data.text import decode
 from reprogate.errors import UsageError
 from reprogate.storage.atomic import write_atomically
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reprogate.errors import UsageError
 from reprogate.storage.documents import read_bytes
+from reprogate.storage.encoding import decode
 
 _ADVICE = "Give a BERT-style tokenizer.json or vocab.txt."
 
@@ -20,7 +21,7 @@ def read_tokenizer(path: Path | None) -> str | None:
         path /= "tokenizer.json" if (path / "tokenizer.json").exists() else "vocab.txt"
     raw = read_bytes(path, "tokenizer")
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode(raw)
         if not text.lstrip().startswith("{"):
             text = re.sub(r"[ \t]*(?:\r\n?|\n|\Z)", "\n", text).rstrip("\n")
             if "[UNK]" in text.split("\n"):

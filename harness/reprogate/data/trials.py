@@ -56,7 +56,8 @@ def _split(classes: list[list[Row]], poison: list[Row], chance: random.Random) -
 
 def _refuse_malformed(dataset: Dataset) -> None:
     table = dataset.table
-    for row, problem in table.malformed.items():
+    if table.malformed:
+        row, problem = next(iter(table.malformed.items()))
         line = table.source.lines([row])[0]
         others = f", and {len(table.malformed) - 1:,} more" if len(table.malformed) > 1 else ""
         raise UsageError(

@@ -34,7 +34,7 @@ class DoctorReport(Document):
         return sum(finding.severity == "error" for finding in self.findings)
 
 
-def examine(survey: Survey, checks: Iterable[Check]) -> DoctorReport:
+def run_checks(survey: Survey, checks: Iterable[Check]) -> DoctorReport:
     found = ((check.name, run_check(check, survey)) for check in checks)
     return make_report(found, requires_cuda=survey.gpu is not None)
 

@@ -6,35 +6,36 @@ import importlib.util
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from reprogate.api.checks import Finding
 from reprogate.catalogue.plugins import Catalogue
 from reprogate.config.envs import IMAGE_MEMORY, IMAGE_PYTHON
 from reprogate.doctor.checklist import DoctorReport, make_report
+from reprogate.doctor.probing import Probed, read_probes
 from reprogate.environments.container import Container
 from reprogate.environments.devices import gpus_up_to, visible_gpus
 from reprogate.environments.unavailable import Unavailable
 from reprogate.errors import UsageError
 from reprogate.executors.local import WORKER_ENVIRON
 from reprogate.executors.server_link import last_words
+from reprogate.worker.protocol import ChecksLaunch, Env
 
 # All pure Python. tomllib is for images whose Python is older than 3.11.
 _LIBRARIES = ("elftools", "packaging", "pefile", "ordlookup", "pynvml", "tomllib")
 
 
 def checks_launch(
-    catalogue: Catalogue, gpu: int | None, probe_timeout: float | None
-) -> dict[str, Any]:
+    env: Env, catalogue: Catalogue, gpu: int | None, probe_timeout: float | None
+) -> ChecksLaunch:
     """Give what ``boot.py`` needs to run the checks under any Python."""
     specs = filter(None, map(importlib.util.find_spec, _LIBRARIES))
     return {
         "main": "reprogate.doctor.inside_image",
-        "sources": {**catalogue.sources, **{spec.name: spec.origin for spec in specs}},
+        "sources": {**catalogue.sources, **{spec.name: str(spec.origin) for spec in specs}},
+        "env": env,
         "root": os.sep,
         "path": [],
         "checks": [catalogue.reference("checks", name) for name in catalogue.checks],
-        "faults": sorted({catalogue.homes["faults", name] for name in catalogue.faults}),
         "gpu": gpu,
         "probe_timeout": probe_timeout,
     }
@@ -47,8 +48,8 @@ def examine_image(
     gpu: int | None,
     probe_timeout: float | None = None,
 ) -> DoctorReport:
-    env = {"image": image, "python": python or IMAGE_PYTHON, "memory": IMAGE_MEMORY}
-    launch = {**checks_launch(catalogue, gpu, probe_timeout), "env": env}
+    env: Env = {"image": image, "python": python or IMAGE_PYTHON, "memory": IMAGE_MEMORY}
+    launch = checks_launch(env, catalogue, gpu, probe_timeout)
     found: list[tuple[str, list[Finding | str]]] = []
     gpus = gpus_up_to(f"cuda:{len(visible_gpus()) - 1}") if visible_gpus() else []
     try:
@@ -66,9 +67,13 @@ def examine_image(
         finally:
             container.kill()
     try:
-        for name, items in json.loads(answer.splitlines()[-1]):
+        reply = json.loads(answer.splitlines()[-1])
+        for name, items in reply["checks"]:
             found.append((name, [i if isinstance(i, str) else Finding(**i) for i in items]))
-    except (ValueError, IndexError):
+    except (ValueError, LookupError, TypeError):
         said = last_words(log.result().decode(errors="replace"), "--python")
         raise UsageError(f"the checks cannot run in {image}: {said}") from None
+    if probe_timeout is not None:
+        probes = [Probed(*each) for each in reply["probes"]]
+        found.append(("probe", list(read_probes(probes, catalogue.faults))))
     return make_report(found, requires_cuda=gpu is not None)

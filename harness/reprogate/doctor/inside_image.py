@@ -6,14 +6,15 @@ import dataclasses
 import importlib
 import json
 import sys
-from typing import Any
 
 from reprogate.api.declarations import declared
 from reprogate.doctor.run_check import run_check
 from reprogate.doctor.surveying import survey_python
+from reprogate.worker.protocol import ChecksLaunch
 
 
-def main(launch: dict[str, Any]) -> None:
+def main(launch: ChecksLaunch) -> None:
+    """Print what the checks and any probes found, as one line of JSON."""
     try:
         for library in ("elftools.elf.elffile", "packaging.utils"):
             importlib.import_module(library)
@@ -24,18 +25,13 @@ def main(launch: dict[str, Any]) -> None:
         )
     from reprogate.doctor import probing
 
-    def declarations(plugin: str, kind: str) -> list[Any]:
-        return declared(importlib.import_module(plugin), f"reprogate_{kind}")
-
     checks = [
         check
         for reference in launch["checks"]
-        for check in declarations(reference["plugin"], "checks")
+        for check in declared(importlib.import_module(reference["plugin"]), "reprogate_checks")
         if check.name == reference["name"]
     ]
-    if launch["probe_timeout"] is not None:
-        faults = {f.id: f for plugin in launch["faults"] for f in declarations(plugin, "faults")}
-        checks.append(probing.probe_check(faults, launch["probe_timeout"]))
-    survey = survey_python(None, launch["gpu"])
+    survey, timeout = survey_python(None, launch["gpu"]), launch["probe_timeout"]
     found = [(check.name, list(run_check(check, survey))) for check in checks]
-    print("\n" + json.dumps(found, default=dataclasses.asdict))
+    probes = [] if timeout is None else list(probing.run_probes(survey, timeout))
+    print("\n" + json.dumps({"checks": found, "probes": probes}, default=dataclasses.asdict))

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import getpass
-import os
 import platform
-import re
 
 from reprogate import __version__
 from reprogate.doctor.checklist import DoctorReport
 from reprogate.messages.markdown import code, text
+from reprogate.messages.redaction import redact
 
 
 def render(report: DoctorReport) -> str:
@@ -26,12 +24,4 @@ def render(report: DoctorReport) -> str:
 
 
 def _anonymous(line: str) -> str:
-    home = os.path.expanduser("~").rstrip(os.sep)
-    line = re.sub(rf"{re.escape(home)}(?![\w.-])", "~", line) if home else line
-    line = re.sub(r"(?<=/home/)[^/\s]+|(?<=[/\\]Users[/\\])[^/\\]+", "USER", line)
-    try:
-        return re.sub(
-            rf"(?<![A-Za-z0-9]){re.escape(getpass.getuser())}(?![A-Za-z0-9])", "USER", line
-        )
-    except (OSError, KeyError):  # a container's user may have no name
-        return line
+    return redact(line, home=True, user=True)

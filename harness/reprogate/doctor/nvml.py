@@ -6,9 +6,8 @@ import functools
 import importlib.util
 import json
 import os
-import subprocess
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Gpu(NamedTuple):
@@ -25,14 +24,17 @@ class Driver(NamedTuple):
 
 @functools.cache
 def ask_driver() -> Driver:
+    """Give the driver's version and its GPUs, or the reason that it gave none."""
+    from reprogate.worker.asking import Question, ask  # the child runs this file without reprogate
+
+    def read(reply: Any) -> Driver:
+        version, gpus, problem = reply
+        return Driver(version, [Gpu(*gpu) for gpu in gpus], problem)
+
     library = importlib.util.find_spec("pynvml")  # in an image it is mounted, not installed
-    try:
-        command = [sys.executable, "-I", __file__, os.path.dirname(str(library and library.origin))]
-        asked = subprocess.run(command, capture_output=True, timeout=30)
-        version, gpus, problem = json.loads(asked.stdout)
-    except (subprocess.SubprocessError, ValueError):
-        return Driver(None, [], "asking it crashed or hung")
-    return Driver(version, [Gpu(*gpu) for gpu in gpus], problem)
+    folder = os.path.dirname(str(library and library.origin))
+    driver = ask(Question(["-I", __file__, folder], read, seconds=30))
+    return driver or Driver(None, [], "asking it crashed or hung")
 
 
 def _ask() -> Driver:

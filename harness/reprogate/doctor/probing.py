@@ -6,8 +6,9 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from reprogate.api.checks import Check, Finding, Survey
 from reprogate.api.fault import Fault
@@ -15,24 +16,38 @@ from reprogate.doctor import knowledge
 from reprogate.doctor.gpu_checks import visible_gpus
 from reprogate.doctor.nvml import ask_driver
 from reprogate.messages.blame import blame
+from reprogate.messages.redaction import redact
 from reprogate.messages.text import one_line
 from reprogate.worker import probe as script
 from reprogate.worker.commands import run_command
 
 
+class Probed(NamedTuple):
+    """What the probe of one framework printed, and how it ended if it crashed or hung."""
+
+    package: str
+    reports: list[dict[str, Any]]
+    stop: str | None
+
+
 def probe_check(faults: Mapping[str, Fault], timeout: float) -> Check:
-    return Check("probe", lambda survey: _probe(survey, faults, timeout))
+    return Check("probe", lambda survey: read_probes(run_probes(survey, timeout), faults))
 
 
-def _probe(survey: Survey, faults: Mapping[str, Fault], timeout: float) -> Iterator[Finding | str]:
+def run_probes(survey: Survey, timeout: float) -> Iterator[Probed]:
+    """Probe each installed framework. This half runs inside an image too."""
     for name, package in (("torch", "torch"), ("ort", "onnxruntime")):
         if survey.find(package):
-            yield from _probe_one(survey, name, package, faults, timeout)
+            yield _run_probe(survey, name, package, timeout)
 
 
-def _probe_one(
-    survey: Survey, name: str, package: str, faults: Mapping[str, Fault], timeout: float
-) -> Iterator[Finding | str]:
+def read_probes(probes: Iterable[Probed], faults: Mapping[str, Fault]) -> Iterator[Finding | str]:
+    """Turn what the probes saw into findings. This half needs the catalogue."""
+    for probed in probes:
+        yield from _read_probe(*probed, faults)
+
+
+def _run_probe(survey: Survey, name: str, package: str, timeout: float) -> Probed:
     gpus = len(visible_gpus(ask_driver().gpus))
     wanted = "cpu" if survey.gpu is None else "gpu"
     command = [str(survey.python), "-B", script.__file__, name, wanted, str(gpus)]
@@ -42,29 +57,31 @@ def _probe_one(
         ending = run_command(
             command, Path(folder), environ, give_up=lambda: time.monotonic() > deadline
         )
-    said = [
-        line.removeprefix(script.MARK) for line in ending.output.splitlines() if script.MARK in line
-    ]
-    reports = [json.loads(line) for line in said if line.startswith("{")]
+    marked = [line for line in ending.output.splitlines() if line.startswith(script.MARK + "{")]
+    reports = [json.loads(line.removeprefix(script.MARK)) for line in marked]
+    return Probed(package, reports, str(ending.stop) if ending.stop else None)
 
-    def problem(step: str, what: str, fault: str | None) -> Finding:
+
+def _read_probe(
+    package: str, reports: list[dict[str, Any]], stop: str | None, faults: Mapping[str, Fault]
+) -> Iterator[Finding | str]:
+    def problem(step: str, what: str, fault: str | None = None) -> Finding:
         on_gpu = step not in ("import", "cpu")
+        fault = fault or blame(what, [], None, faults)
         fix = faults[fault].fix if fault else "The checks above may name the cause."
-        message = f"{package}, {step}: {one_line(what)}"
+        message = f"{package}, {step}: {one_line(redact(what))}"
         return Finding(fault, message, fix, None, "warning" if on_gpu else "error", on_gpu)
 
     steps = {report["step"]: report for report in reports if "step" in report}
     for step, report in steps.items():
         if "error" in report:
-            yield problem(step, report["error"], blame(report["error"], [], None, faults))
+            yield problem(step, report["error"])
         elif report.get("ran_on") == step:
             yield f"{package} computed on {step}"
-        elif report.get("ran_on"):
-            fault = "silent-cpu-fallback"  # the checks of libraries and the driver say why
-            yield problem(step, "it ran on the CPU instead, without raising", fault)
-    if ending.stop:
-        step = next(reversed(steps), "import")
-        yield problem(step, str(ending.stop), blame(ending.stop.summary, [], None, faults))
+        elif report.get("ran_on"):  # the checks of libraries and the driver say why
+            yield problem(step, "it ran on the CPU instead, without raising", "silent-cpu-fallback")
+    if stop:
+        yield problem(next(reversed(steps), "import"), stop)
     for path in (path for report in reports for path in report.get("loaded", ())):
         file = os.path.basename(path)
         if knowledge.wheel_of(file) or file.startswith("libcuda.so"):

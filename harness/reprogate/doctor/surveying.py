@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from reprogate.api.checks import Survey
 from reprogate.errors import UsageError
-from reprogate.worker import installed
+from reprogate.worker.asking import INSTALLED, ask
 
 
 def survey_python(python: Path | None, gpu: int | None) -> Survey:
@@ -21,15 +19,13 @@ def survey_python(python: Path | None, gpu: int | None) -> Survey:
     program = next(filter(os.path.isfile, inside), None) or Path(shutil.which(named) or named)
     advice = "Give --python an interpreter of 3.9 or later, or its venv."
     try:
-        command = [str(program.absolute()), "-B", installed.__file__]
-        asked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
-        answer = json.loads(asked.stdout.splitlines()[-1])
-        paths = [Path(path) for path in answer["paths"] if os.path.isdir(path)]
-        return Survey(program.absolute(), paths, answer["versions"], gpu=gpu)
+        holds = ask(INSTALLED, str(program.absolute()))
     except OSError as error:
         raise UsageError(f"cannot run {named}: {error.strerror}. {advice}") from None
-    except (subprocess.SubprocessError, ValueError, LookupError, TypeError):
-        raise UsageError(f"{named} is not a Python interpreter. {advice}") from None
+    if holds is None:
+        raise UsageError(f"{named} is not a Python interpreter. {advice}")
+    paths = [Path(path) for path in holds.paths if os.path.isdir(path)]
+    return Survey(program.absolute(), paths, holds.versions, gpu=gpu)
 
 
 def survey_folder(folder: Path, gpu: int | None) -> Survey:

@@ -1,31 +1,36 @@
 """The cache of built venvs, shared by every run on the machine.
 
-A venv cannot be moved, so it is built in place, and counts only once its marker is written. Each
-has two locks, which end with their process: one for its builder, and one that its users share.
+A venv cannot be moved, so it is built in place, and counts only once its marker is written.
+Building, claiming and removing a venv all happen under its lock. A run claims it by holding a lock
+on a file of its own, so the claim ends with the process, however that ends.
 """
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import logging
 import os
+import secrets
 import shutil
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, TypeVar
 
 import platformdirs
+from filelock import lock_descriptor
 
 from reprogate.environments.indexes import Indexes, find_indexes
 from reprogate.environments.installer import Installer
 from reprogate.environments.recipe import Recipe, has_local_project
 from reprogate.environments.site_packages import borrow_bytecode
 from reprogate.environments.unavailable import Unavailable
-from reprogate.messages.redaction import hide_secrets
+from reprogate.messages.redaction import redact
 
+Built = TypeVar("Built")
 _MARKER = "reprogate.json"
 _log = logging.getLogger("reprogate")
 
@@ -49,7 +54,7 @@ class Venvs:
         """
 
         def build(installer: Installer) -> None:
-            _log.info("building an environment: %s", hide_secrets(recipe.describe(), os.environ))
+            _log.info("building an environment: %s", redact(recipe.describe()))
             installer.create(recipe.interpreter)
             file = ["--requirements", recipe.requirements] if recipe.requirements else []
             # uv would reuse its wheel of a local project whose sources have changed since.
@@ -67,13 +72,13 @@ class Venvs:
         self, key: str, about: str, root: Path, indexes: Indexes, build: Callable[[Installer], None]
     ) -> Path:
         """Give the interpreter of the venv ``key``, calling ``build`` if nobody has finished it."""
-        venv, about = cache_folder() / key, hide_secrets(about, os.environ)
+        venv, about = cache_folder() / key, redact(about)
         try:
-            self._wait_for(self._held.enter_context(_lock_file(key, "use")), fcntl.LOCK_SH)
-            if not _is_ready(venv):
-                with self._building, _lock_file(key, "build") as lock:
-                    self._wait_for(lock, fcntl.LOCK_EX)
-                    if not _is_ready(venv):
+            with _lock_file(key) as lock:
+                self._wait_for(lock)
+                lock_descriptor(self._held.enter_context(_claim_file(key)).fileno())
+                if not _is_ready(venv):
+                    with self._building:
                         _build(Installer(venv, root, indexes, lock, self._cancelled), about, build)
             os.utime(venv / _MARKER)
         except OSError as error:
@@ -88,8 +93,8 @@ class Venvs:
         with self._building:
             self._held.close()
 
-    def _wait_for(self, lock: int, kind: int) -> None:
-        while not _take(lock, kind):
+    def _wait_for(self, lock: int) -> None:
+        while not lock_descriptor(lock, blocking=False):
             if self._cancelled.wait(0.05):
                 break
         if self._cancelled.is_set():
@@ -114,9 +119,14 @@ class Entry:
 
     def remove(self) -> bool:
         """Remove it, unless a run is using or building it."""
-        with _lock_file(self.path.name, "use") as use, _lock_file(self.path.name, "build") as build:
-            if not (_take(use, fcntl.LOCK_EX) and _take(build, fcntl.LOCK_EX)):
+        with _lock_file(self.path.name) as lock:
+            if not lock_descriptor(lock, blocking=False):
                 return False
+            for claim in (cache_folder() / "locks").glob(f"{self.path.name}.claim-*"):
+                with contextlib.suppress(FileNotFoundError), claim.open("r+") as file:
+                    if not lock_descriptor(file.fileno(), blocking=False):
+                        return False
+                    claim.unlink()  # its run was killed
             _clear(self.path)
             return True
 
@@ -154,17 +164,28 @@ def _clear(venv: Path) -> None:
 
 
 @contextlib.contextmanager
-def _lock_file(key: str, purpose: str) -> Iterator[int]:
+def _lock_file(key: str) -> Iterator[int]:
     """Open a lock. Its file stays: removing one lets two processes each lock a file of its name."""
     folder = cache_folder() / "locks"
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / f"{key}.{purpose}").open("a+") as file:
+    with (folder / f"{key}.build").open("a+") as file:
         yield file.fileno()
 
 
-def _take(lock: int, kind: int) -> bool:
+def _claim_file(key: str) -> IO[bytes]:
+    return tempfile.NamedTemporaryFile(prefix=f"{key}.claim-", dir=cache_folder() / "locks")
+
+
+@contextlib.contextmanager
+def temporary_venv(
+    about: str, root: Path, indexes: Indexes, build: Callable[[Installer], Built]
+) -> Iterator[Built]:
+    """Build a venv for one use, give what ``build`` returns, and remove the venv afterwards."""
+    key, built = secrets.token_hex(8), list[Built]()
     try:
-        fcntl.flock(lock, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+        with contextlib.closing(Venvs()) as venvs:
+            venvs.ensure(key, about, root, indexes, lambda each: built.append(build(each)))
+            yield built[0]
+    finally:
+        with contextlib.suppress(OSError):
+            Entry(cache_folder() / key, None, 0).remove()

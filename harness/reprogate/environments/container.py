@@ -13,6 +13,7 @@ from typing import Any
 
 from reprogate.environments.relocation import places, relocate
 from reprogate.environments.unavailable import Unavailable
+from reprogate.worker.protocol import Boot
 
 LABEL = "reprogate"
 _HOME = "/reprogate"
@@ -25,9 +26,7 @@ class Container:
     The engine removes it once its input closes, so it does not outlive even a killed controller.
     """
 
-    def __init__(
-        self, launch: dict[str, Any], environ: Mapping[str, str], gpus: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, launch: Boot, environ: Mapping[str, str], gpus: Sequence[str] = ()) -> None:
         self._env = launch["env"]
         self._api = _connect()
         self._status: int | None = None
@@ -72,7 +71,7 @@ class Container:
         return f"its container was killed, most likely out of memory at {self._env['memory']}"
 
     def _settings(
-        self, launch: dict[str, Any], environ: Mapping[str, str], gpus: Sequence[str]
+        self, launch: Boot, environ: Mapping[str, str], gpus: Sequence[str]
     ) -> dict[str, Any]:
         from docker.types import DeviceRequest, LogConfig, Mount
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Callable, Iterable
 
 from reprogate.errors import unknown
 from reprogate.matrix.cell_key import CPU
 from reprogate.worker import cuda
+from reprogate.worker.asking import Question, ask
 
 
 def expand_devices(names: Iterable[str], gpus: Callable[[], int]) -> list[str]:
@@ -52,9 +50,5 @@ def visible_gpus() -> list[str]:
 
 @functools.cache
 def _ask_driver(visible: str | None) -> list[str]:
-    """A child asks, because a broken driver can hang or crash whoever calls it."""
-    try:
-        command = [sys.executable, "-I", cuda.__file__]
-        return list(json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout))
-    except (subprocess.SubprocessError, ValueError):
-        return []
+    """Ask a child, since a broken driver can hang. ``visible`` is only the key of the cache."""
+    return ask(Question(["-I", cuda.__file__], list)) or []

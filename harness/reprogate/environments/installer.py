@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from uv import find_uv_bin
 
 from reprogate.environments.indexes import Indexes
 from reprogate.environments.site_packages import site_packages, unmet
@@ -47,14 +48,22 @@ class Installer:
         self._uv("venv", "--no-project", "--python", interpreter, str(self.venv))
 
     def install(self, *arguments: str) -> None:
-        offline = ["--no-index"] if self.indexes.no_index else []
-        self._uv("pip", "install", "--python", str(self.python), *offline, *arguments)
+        self._pip("install", *arguments)
+
+    def resolve(self, requirement: str, *arguments: str) -> str:
+        """Give the ``name==version`` that uv would install for a requirement, by itself."""
+        file = self.venv / "requirement.txt"
+        file.write_text(requirement)
+        plain = ["--no-deps", "--no-header", "--no-annotate", "--output-file", f"{file}.out"]
+        self._pip("compile", str(file), "--upgrade", *plain, *arguments)
+        return next(x for x in Path(f"{file}.out").read_text().splitlines() if x[:1].isalnum())
 
     def check_installed(self, requirements: Sequence[str]) -> None:
         """uv lets an override win over a pin, and a cell would then bear the wrong version."""
         found = importlib.metadata.distributions(path=[str(site_packages(self.venv))])
         versions = {str(canonicalize_name(each.name)): each.version for each in found}
-        for need, have in unmet(requirements, versions):
+        if wrong := next(unmet(requirements, versions), None):
+            need, have = wrong
             raise Unavailable(
                 f"{need} was asked for, and uv installed {have}. Remove it from uv's "
                 "override-dependencies or UV_OVERRIDE."
@@ -66,9 +75,11 @@ class Installer:
             [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.venv / "lib")]
         )
 
-    def _uv(self, *arguments: str) -> None:
-        from uv import find_uv_bin
+    def _pip(self, command: str, *arguments: str) -> None:
+        offline = ["--no-index"] if self.indexes.no_index else []
+        self._uv("pip", command, "--python", str(self.python), *offline, *arguments)
 
+    def _uv(self, *arguments: str) -> None:
         environ = {**os.environ, **self.indexes.for_uv, "NO_COLOR": "1", "UV_NO_WRAP": "1"}
         for name in _OTHER_ENVIRONMENTS:
             environ.pop(name, None)

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from reprogate.environments.indexes import Indexes
+from reprogate.environments.indexes import Indexes, local_path
 from reprogate.environments.unavailable import Unavailable
+from reprogate.storage.encoding import decode
 
 _NESTED = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(\S.*)")
 _FIND_LINKS = re.compile(r"(?:-f|--find-links)[ =]*(\S.*)")
-_STEERING = ("TORCH_BACKEND", "EXCLUDE_NEWER", "RESOLUTION", "PRERELEASE", "INDEX_STRATEGY")
 _LOCAL = re.compile(r"(?:(?:-e|--editable)[ =]*|[\w.\[\], -]+@ *)?(?:file://)?([^\[;#]+)")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 # A project's folder also holds reports and baselines, which change with every run.
@@ -58,13 +58,10 @@ class Recipe:
 
     def digest(self, indexes: Indexes) -> str:
         # The same pin is another wheel on another index: torch has one for each CUDA version.
-        sources = [indexes.default, indexes.extra, indexes.find_links, indexes.no_index]
-        steering = [indexes.uv_tables, [os.environ.get(f"UV_{name}") for name in _STEERING]]
-        facts = [sorted(self.packages), self.interpreter, platform.machine(), sources, steering]
+        facts = [sorted(self.packages), self.interpreter, platform.machine(), indexes.steering]
         try:
-            folders = filter(os.path.isdir, (_path(place) for place in indexes.find_links))
             files = self.local_files()
-            facts += [_content(path) for path in (*files, *map(Path, folders))]
+            facts += [_content(path) for path in (*files, *map(Path, indexes.wheel_folders))]
             # An editable install points at its checkout, so it serves no other.
             facts += [str(self.root)] * has_local_project(files)
         except OSError as error:
@@ -79,10 +76,12 @@ class Recipe:
                 if file not in seen:
                     seen.add(file)
                     yield file
-                    yield from self._files(_lines(file), file.parent, seen)
+                    yield from self._files(
+                        decode(file.read_bytes(), "replace").splitlines(), file.parent, seen
+                    )
             elif links := _FIND_LINKS.fullmatch(line):
                 yield from filter(
-                    os.path.isdir, (at / _path(links[1]) for at in (folder, self.root))
+                    os.path.isdir, (at / local_path(links[1]) for at in (folder, self.root))
                 )
             elif local and re.search(r"^\.|/|\.(whl|gz|zip)$", named := unquote(local[1].strip())):
                 yield from _sources(self.root / named)
@@ -92,21 +91,11 @@ def has_local_project(files: Sequence[Path]) -> bool:
     return any(path.suffix == ".py" for path in files)
 
 
-def _path(place: str) -> str:
-    return unquote(place.removeprefix("file://")) if place.startswith("file://") else place
-
-
 def _content(path: Path) -> list[str]:
     if path.is_dir():  # its wheels may be gigabytes, too much to read in every run
         return sorted(f"{file.name} {file.stat().st_size}" for file in path.glob("*.whl"))
     with path.open("rb") as file:
         return [path.name, hashlib.file_digest(file, "sha256").hexdigest()]
-
-
-def _lines(file: Path) -> list[str]:
-    content = file.read_bytes()
-    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # what PowerShell's `>` writes
-    return content.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
 
 
 def _sources(path: Path) -> Iterator[Path]:

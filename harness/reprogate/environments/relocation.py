@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar, cast
+
+from reprogate.worker.protocol import Boot
 
 PROJECT = "project"
+_Launch = TypeVar("_Launch", bound=Boot)
 
 
-def places(launch: Mapping[str, Any]) -> dict[str, str]:
+def places(launch: Boot) -> dict[str, str]:
     """Give each file or folder to mount or copy, under a relative name for it."""
     found = {PROJECT: launch["root"]} if launch["path"] else {}  # with no config, no project
     for name, source in launch["sources"].items():
@@ -22,7 +25,7 @@ def places(launch: Mapping[str, Any]) -> dict[str, str]:
     return found
 
 
-def relocate(launch: Mapping[str, Any], moved: Mapping[str, str]) -> dict[str, Any]:
+def relocate(launch: _Launch, moved: Mapping[str, str]) -> _Launch:
     """Give the launch with each path inside a key of ``moved`` put under that key's value."""
 
     def now(path: str) -> str:
@@ -32,9 +35,5 @@ def relocate(launch: Mapping[str, Any], moved: Mapping[str, str]) -> dict[str, A
 
     root = moved.get(launch["root"], launch["root"] if launch["path"] else os.sep)
     folders = [Path(root, Path(folder).relative_to(launch["root"])) for folder in launch["path"]]
-    return {
-        **launch,
-        "sources": {name: now(source) for name, source in launch["sources"].items()},
-        "root": root,
-        "path": list(map(str, folders)),
-    }
+    sources = {name: now(source) for name, source in launch["sources"].items()}
+    return cast(_Launch, {**launch, "sources": sources, "root": root, "path": [*map(str, folders)]})

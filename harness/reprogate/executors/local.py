@@ -11,12 +11,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from reprogate.environments.devices import gpus_up_to
 from reprogate.environments.unavailable import Unavailable
 from reprogate.executors.server_link import LocalProcess, Process, ServerLink
 from reprogate.matrix.cell_key import CPU
+from reprogate.worker.protocol import Answer, Launch, Task, error_answer
 
 if TYPE_CHECKING:
     from reprogate.environments.cache import Venvs
@@ -57,12 +58,7 @@ class Workers:
 
     def run(self, task: dict[str, Any]) -> dict[str, Any]:
         """Run one task, and give its answer. Safe to call from several threads."""
-        try:
-            python = self._python(task["launch"])
-            with contextlib.nullcontext() if task["device"] == CPU else self._turn(task["device"]):
-                return {**self._run(python, task), "python": python}
-        except (Unavailable, OSError) as error:  # the second for a full disk, or no more processes
-            return {"outcome": "error", "message": str(error)}
+        return dict(self._answer(cast(Task, task)))  # to plugins, both are opaque JSON
 
     def close(self) -> None:
         """End every process that was started, and whatever those started."""
@@ -77,11 +73,19 @@ class Workers:
         if self._venvs:
             self._venvs.close()
 
+    def _answer(self, task: Task) -> Answer:
+        try:
+            python = self._python(task["launch"])
+            with contextlib.nullcontext() if task["device"] == CPU else self._turn(task["device"]):
+                return {**self._run(python, task), "python": python}
+        except (Unavailable, OSError) as error:  # the second for a full disk, or no more processes
+            return error_answer(str(error))
+
     def _turn(self, resource: str) -> threading.Lock:
         with self._lock:
             return self._turns[resource]
 
-    def _python(self, launch: dict[str, Any]) -> str:
+    def _python(self, launch: Launch) -> str:
         recipe = launch["env"].get("recipe")
         if recipe is None:
             return str(launch["env"].get("python") or sys.executable)
@@ -103,7 +107,7 @@ class Workers:
             raise Unavailable(f"the environment could not be built: {built}")
         return built
 
-    def _run(self, python: str, task: dict[str, Any]) -> dict[str, Any]:
+    def _run(self, python: str, task: Task) -> Answer:
         launch, note = task["launch"], None
         if launch["preload"] and not task["fresh"]:
             with self._server(python, launch, task["device"]) as link:
@@ -115,7 +119,7 @@ class Workers:
             return {**answer, "versions": link.versions, "not_forked": note}
 
     @contextlib.contextmanager
-    def _server(self, python: str, launch: dict[str, Any], device: str) -> Iterator[ServerLink]:
+    def _server(self, python: str, launch: Launch, device: str) -> Iterator[ServerLink]:
         # A container runs one cell at a time, so that its memory limit is that cell's own.
         alone = "image" in launch["env"]
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")  # Ray sets this anew for each task
@@ -148,7 +152,7 @@ def own_settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith("REPROGATE_")}
 
 
-def _start(python: str, launch: dict[str, Any], device: str) -> Process:
+def _start(python: str, launch: Launch, device: str) -> Process:
     if "image" in launch["env"]:
         from reprogate.environments.container import Container
 

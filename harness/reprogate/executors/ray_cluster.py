@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from reprogate.environments.devices import gpus_needed
 from reprogate.environments.relocation import places
@@ -18,6 +18,7 @@ from reprogate.executors.capacity import Capacity
 from reprogate.executors.local import own_settings
 from reprogate.executors.ray_connection import connect
 from reprogate.executors.ray_shipping import pack, witness
+from reprogate.worker.protocol import Answer, Task, error_answer
 
 _MOST_MOVES = 2
 _MOST_JOBS = 64
@@ -44,6 +45,16 @@ class RayCluster:
         )
 
     def run(self, task: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._answer(cast(Task, task)))
+
+    def close(self) -> None:
+        """Leave the cluster. Ray then ends this job's workers, and their cells end with them."""
+        if not self._closed.is_set():
+            self._closed.set()
+            with self._lock, contextlib.redirect_stdout(sys.stderr):
+                self._ray.shutdown()
+
+    def _answer(self, task: Task) -> Answer:
         errors = self._ray.exceptions
         for moves in range(_MOST_MOVES + 1):
             try:
@@ -56,21 +67,14 @@ class RayCluster:
                     if not self._loses_one_of(nodes):
                         raise Unavailable("the Ray worker that launched it was killed") from None
             except Unavailable as error:
-                return {"outcome": "error", "message": str(error)}
+                return error_answer(str(error))
             except Exception as error:  # Ray raises many kinds once its head is gone
                 said = str(getattr(error, "cause", None) or error).strip().partition("\n")[0]
                 message = f"Ray could not run it: {type(error).__name__}: {said}"
-                return {"outcome": "error", "message": message}
-        return {"outcome": "error", "message": f"its node was lost, {_MOST_MOVES + 1} times over"}
+                return error_answer(message)
+        return error_answer(f"its node was lost, {_MOST_MOVES + 1} times over")
 
-    def close(self) -> None:
-        """Leave the cluster. Ray then ends this job's workers, and their cells end with them."""
-        if not self._closed.is_set():
-            self._closed.set()
-            with self._lock, contextlib.redirect_stdout(sys.stderr):
-                self._ray.shutdown()
-
-    def _submit(self, task: dict[str, Any]) -> dict[str, Any]:
+    def _submit(self, task: Task) -> Answer:
         needed = places(task["launch"])
         stamped = {name: (path, *witness(path)) for name, path in needed.items()}
         gpus = gpus_needed(task["device"])
@@ -81,7 +85,7 @@ class RayCluster:
                 pending = launch.remote(task, stamped, own_settings(), archives)
             answer = self._await(pending, {"GPU": gpus} if gpus else {"CPU": 1})
             if "lacking" not in answer:
-                return answer
+                return cast(Answer, answer)
             archives |= {name: self._archive(name, needed[name]) for name in answer["lacking"]}
 
     def _await(self, pending: Any, needs: dict[str, int]) -> dict[str, Any]:

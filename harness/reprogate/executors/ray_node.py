@@ -58,14 +58,14 @@ def launch_worker(
         sys.path.insert(0, str(own.parent))
     from reprogate.environments.relocation import relocate
     from reprogate.executors.local import Workers
-    from reprogate.messages.redaction import hide_secrets
+    from reprogate.messages.redaction import redact
 
     os.environ.update(environ)
     state["workers"] = state["workers"] or Workers()
     answer = state["workers"].run({**task, "launch": relocate(task["launch"], state["moved"])})
     # The controller cannot know this node's secrets.
     texts = {"message", "detail", "log"}.intersection(answer)
-    return {**answer, **{field: hide_secrets(answer[field], os.environ) for field in texts}}
+    return {**answer, **{field: redact(answer[field]) for field in texts}}
 
 
 def _folder_for_this_process() -> Path:

@@ -17,6 +17,7 @@ from typing import IO, Any, Protocol
 
 from reprogate.environments.unavailable import Unavailable
 from reprogate.worker.output import Tail
+from reprogate.worker.protocol import Answer, Launch, Task, error_answer
 
 _BOOT = Path(__file__).parent.with_name("worker") / "boot.py"
 _PATIENCE_SECONDS = 20
@@ -43,7 +44,7 @@ class Process(Protocol):
 
 
 class LocalProcess:
-    def __init__(self, python: str, launch: dict[str, Any], environ: Mapping[str, str]) -> None:
+    def __init__(self, python: str, launch: Launch, environ: Mapping[str, str]) -> None:
         # The server removes this too, in case the controller is the one that gets killed.
         self._temp = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
         try:
@@ -102,14 +103,14 @@ def last_words(log: str, setting: str) -> str:
 class ServerLink:
     """Sends tasks to a server and hands back its answers, to any number of threads."""
 
-    def __init__(self, process: Process, launch: dict[str, Any]) -> None:
+    def __init__(self, process: Process, launch: Launch) -> None:
         self.versions: dict[str, str] = {}
         self.died = False
         self._process = process
         self._preloads = bool(launch["preload"])
         self._timeout = launch["import_timeout"]
         self._started: Future[str | None] = Future()
-        self._waiting: dict[int, Future[dict[str, Any]]] = {}
+        self._waiting: dict[int, Future[Answer]] = {}
         self._numbers = itertools.count()
         self._sending = threading.Lock()
         self._log = Tail(4096)
@@ -125,11 +126,11 @@ class ServerLink:
             self._process.kill()
             return "it did not start in time"
 
-    def run(self, task: dict[str, Any]) -> dict[str, Any]:
+    def run(self, task: Task) -> Answer:
         if self.problem():
             message = f"the interpreter cannot run reprogate's worker: {self.problem()}"
-            return {"outcome": "error", "message": message, "log": self._log.text()}
-        answer: Future[dict[str, Any]] = Future()
+            return {**error_answer(message), "log": self._log.text()}
+        answer: Future[Answer] = Future()
         number = next(self._numbers)
         self._waiting[number] = answer
         with self._sending, contextlib.suppress(OSError, ValueError):
@@ -180,4 +181,4 @@ class ServerLink:
             while True:
                 _, answer = self._waiting.popitem()
                 message = self._process.cause_of_death() or "its worker process was killed"
-                answer.set_result({"outcome": "error", "message": message})
+                answer.set_result(error_answer(message))

@@ -1,66 +1,12 @@
-"""From outcomes to verdicts, and from verdicts to the exit code."""
+"""Judging a whole run: which cells are lost, and the exit code."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import assert_never
-
-from reprogate.api.cell import UNJUDGED
-from reprogate.matrix.baseline import Baseline, Recorded
+from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED, RED
+from reprogate.gating.verdicts import set_verdict
+from reprogate.matrix.baseline import Baseline
 from reprogate.matrix.cell_key import CellKey
-from reprogate.matrix.results import CellResult, Outcome, Results, Verdict
-from reprogate.matrix.tolerance import Tolerance
-
-GREEN, RED, INCOMPLETE, INTERRUPTED = 0, 1, 3, 130
-
-
-def verdict(
-    before: Recorded | None,
-    outcome: Outcome,
-    signature: str | None = None,
-    required: bool = False,
-    passed_on_rerun: bool = False,
-) -> Verdict:
-    """Give the verdict on one cell. A cell that is gone from the plan counts as a skip."""
-    match outcome:
-        case "error":
-            return "error"
-        case "skip":
-            return "lost" if before or required else "skip"
-        case "pass":
-            return "fixed" if before and before.outcome == "fail" else "pass"
-        case "fail":
-            if passed_on_rerun:
-                return "flaky"
-            if before is None:
-                return "fail"
-            known = before.outcome == "fail" and before.signature == signature
-            return "known" if known else "regression"
-    assert_never(outcome)
-
-
-def judge(
-    cell: CellResult,
-    before: Recorded | None,
-    tolerances: Mapping[str, Tolerance],
-    untested: str | None = None,
-) -> None:
-    """Set a cell's verdict and reason. ``untested`` is a required thing that only skipped."""
-    cell.verdict = verdict(
-        before, cell.outcome, cell.signature, bool(untested), cell.passed_on_rerun
-    )
-    was = ""
-    if before is not None:
-        was = f"the baseline has {f'`{before.signature}`' if before.signature else 'a pass'}"
-    cell.reason = {
-        "regression": was,
-        "fixed": f"{was}. Record the fix with --update-baseline, or the bug could return as known",
-        "flaky": "it failed, and then passed in a fresh process",
-        "lost": was or f"{untested} is required, and none of its cells passed or failed",
-    }.get(cell.verdict, "")
-    drift = _drift(cell, before, tolerances) if cell.verdict == "pass" and before else None
-    if drift:
-        cell.verdict, cell.reason = "regression", drift
+from reprogate.matrix.results import CellResult, Results
 
 
 def gate(results: Results, baseline: Baseline | None) -> None:
@@ -74,7 +20,7 @@ def gate(results: Results, baseline: Baseline | None) -> None:
             cells[key] = CellResult.of(key, outcome="skip", planned=False, message=_gone(key.data))
     for key, cell in cells.items():
         before = baseline.cells.get(cell.id) if baseline else None
-        judge(cell, before, results.tolerances, untested(key))
+        set_verdict(cell, before, results.tolerances, untested.get(key))
         changed = baseline and before and cell.red
         now = results.environments.get(key.env, {})
         cell.changes = baseline.changes(key, now) if baseline and changed else []
@@ -82,26 +28,31 @@ def gate(results: Results, baseline: Baseline | None) -> None:
     conclude(results)
 
 
-def find_untested(results: Results) -> Callable[[CellKey], str | None]:
-    """Give a function that names what a cell is required for, if nothing of that was tested."""
+def find_untested(results: Results) -> dict[CellKey, str]:
+    """Map each cell to the required scenario, target, environment or device that went untested."""
     # A cell in another shard may yet be tested, so only the whole plan shows what was not.
-    cells = dict.fromkeys(_in_other_shards(results), True)
-    cells |= {cell.key: cell.outcome in ("pass", "fail") for cell in results.cells if cell.planned}
-    untested = []
+    tested = dict.fromkeys(_in_other_shards(results), True)
+    tested |= {cell.key: cell.outcome in ("pass", "fail") for cell in results.cells if cell.planned}
+    untested: dict[CellKey, str] = {}
     for axis, name, has in results.required.each():
-        if not any(cells[key] for key in telling(list(filter(has, cells)))):
-            untested.append((f"the {axis} {name}", has))
-    return lambda key: next((name for name, has in untested if has(key)), None)
+        keys = list(filter(has, tested))
+        if not any(tested[key] for key in cells_that_count(keys)):
+            untested = dict.fromkeys(keys, f"the {axis} {name}") | untested
+    return untested
 
 
-def telling(cells: list[CellKey]) -> list[CellKey]:
-    """Where no target can train, a scenario that judges only the environment proves too little."""
+def cells_that_count(cells: list[CellKey]) -> list[CellKey]:
+    """Return the cells that have a target, or all of them if none has.
+
+    Otherwise a check of the environment alone could make a machine green on which nothing trains.
+    """
     return [key for key in cells if key.target] or cells
 
 
 def was_tested(results: Results) -> bool:
+    """Say whether any cell that counts passed or failed."""
     planned = [cell for cell in results.cells if cell.planned]
-    counted = set(telling([cell.key for cell in planned]))
+    counted = set(cells_that_count([cell.key for cell in planned]))
     return any(cell.key in counted and cell.outcome in ("pass", "fail") for cell in planned)
 
 
@@ -139,19 +90,3 @@ def _gone(data: str | None) -> str:
         f"no longer in the plan: {ways}restore its scenario, target, environment or device, "
         "or forget it with --update-baseline --force"
     )
-
-
-def _drift(cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]) -> str | None:
-    if UNJUDGED in cell.metrics and UNJUDGED not in before.metrics:
-        return "the baseline has this cell judged in full, and now it gives no predictions"
-    for name, allowed in tolerances.items():
-        then, now = before.metrics.get(name), cell.metrics.get(name)
-        if then is None:
-            continue
-        if now is None:
-            return f"{name} is gated, and is no longer reported"
-        change = round(now - then, 9)
-        limit = allowed.max_drop if change < 0 else allowed.max_rise
-        if limit is not None and abs(change) > limit:
-            return f"{name} went from {then:g} to {now:g}, and may move by {limit:g}"
-    return None

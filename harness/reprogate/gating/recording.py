@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from reprogate.errors import GREEN, RED
 from reprogate.gating import gate
 from reprogate.matrix.baseline import Baseline, Recorded, load_baseline
 from reprogate.matrix.cell_key import CONTROL, CellKey
@@ -23,13 +24,13 @@ def update(file: Path, results: Results, force: bool) -> bool:
         return False
     unfit = None if force else _why_unfit(results)
     if unfit:
-        results.exit_code = gate.RED
+        results.exit_code = RED
         results.summary = f"{file} was not updated: {unfit}. Mend that, or add --force."
         return False
     if not (gate.was_tested(results) or (force and results.cells and file.exists())):
         return False
     changed = _record(file, results)
-    results.exit_code, results.summary = gate.GREEN, f"recorded {file}; cells changed: {changed}"
+    results.exit_code, results.summary = GREEN, f"recorded {file}; cells changed: {changed}"
     return True
 
 
@@ -90,11 +91,11 @@ def _older_versions(old: Baseline, key: CellKey, results: Results) -> dict[str, 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """Lock the folder itself: a lock file would be left in the user's repository."""
-    import fcntl
+    from filelock import lock_descriptor
 
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # a new folder, or a file system without locks
             folder = os.open(path.resolve().parent, os.O_RDONLY)
             stack.callback(os.close, folder)
-            fcntl.flock(folder, fcntl.LOCK_EX)
+            lock_descriptor(folder)
         yield

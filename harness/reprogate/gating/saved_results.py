@@ -9,6 +9,7 @@ from reprogate.errors import UsageError
 from reprogate.gating import gate
 from reprogate.gating.control import share_control_faults
 from reprogate.gating.remarks import unreported_metrics
+from reprogate.gating.verdicts import set_verdict
 from reprogate.matrix.baseline import load_baseline
 from reprogate.matrix.results import Results, Shards
 from reprogate.matrix.selection import Axes, Selection
@@ -84,7 +85,7 @@ def _make_whole(results: Results, shards: Shards) -> None:
         results.shards, results.problems = shards, [absent]
     untested = gate.find_untested(results)
     for cell in (cell for cell in results.cells if cell.verdict == "skip"):
-        gate.judge(cell, None, {}, untested(cell.key))
+        set_verdict(cell, None, {}, untested.get(cell.key))
 
 
 def _version_differences(parts: Sequence[Results]) -> Iterator[str]:

@@ -1,33 +1,51 @@
-"""Taking secrets, and anything quoted from the user's data, out of messages and logs."""
+"""Hiding what is private. Text from users' programs, files and machines leaves by ``redact``."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
+import getpass
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
 
-_DATA = "<data>"
-_RUN = 4  # this many words in the data's own order are taken for a quotation
+from reprogate.messages.private_rows import PrivateRows
+
 _SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(r"(?i)TOKEN(?!IZER|S$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|API_?KEY")
 # These names are also used for plain settings, whose values are ordinary words.
 _MAYBE_SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:KEY|PAT|PASS|AUTH|DSN|COOKIE|CONNECTION_?STRING)$")
 _URL_PASSWORD = re.compile(r"(?<=://)[^\s/@]+(?=@)")
-_WORD = re.compile(r"\w+")
-# In a log, an escape such as \n separates two words.
-_LOGGED_WORD = re.compile(r"\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})|(\w+)")
-_QUOTED = re.compile(r"""(?<![^\Wb])(['"`])((?:(?!\1)[^\n]){1,2000})\1(?!\w)""")
-_IDENTIFYING = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|\b(?=\w*\d{3})\w{6,}")
-# Words that errors quote for their own reasons. Hiding them would hide the cause.
-_PUBLIC = {"text", "label", "labels", "loss", "logits", "nan", "none", "null", "na", "n a"}
-_PUBLIC |= {"float", "str", "int", "list", "dict", "nonetype", "cpu", "cuda"}
+_SECRET_FLAG = re.compile(r"(?i)(--?[\w-]*(?:token|secret|password|key)[= ])[^\s']+")
+_USER_FOLDER = re.compile(r"(?<=/home/)[^/\s]+|(?<=[/\\]Users[/\\])[^/\\]+")
 
 
-def hide_secrets(text: str, environ: Mapping[str, str]) -> str:
-    """Replace the values of secret-looking variables, and credentials in URLs."""
+def redact(
+    text: str,
+    rows: PrivateRows | None = None,
+    *,
+    flags: bool = False,
+    home: bool = False,
+    user: bool = False,
+) -> str:
+    """Hide the values of secret-looking variables and the credentials in URLs.
+
+    :param rows: also hide whatever is quoted from these.
+    :param flags: also hide the values of flags such as ``--token``, in a command line.
+    :param home: also write the home folder as ``~``.
+    :param user: also hide the user's name.
+    """
+    if not text:
+        return text
+    text = _hide_secrets(text)
+    text = rows.hide(text) if rows else text
+    text = _SECRET_FLAG.sub(r"\1<secret>", text) if flags else text
+    text = _hide_home(text) if home else text
+    return _hide_user(text) if user else text
+
+
+def _hide_secrets(text: str) -> str:
     values = [
         value
-        for name, value in environ.items()
+        for name, value in os.environ.copy().items()
         if len(value) >= _SHORTEST_SECRET
         and (
             _SECRET_NAME.search(name)
@@ -39,78 +57,14 @@ def hide_secrets(text: str, environ: Mapping[str, str]) -> str:
     return _URL_PASSWORD.sub("<secret>", text)
 
 
-class DataRedactor:
-    """Finds what a message quotes from a set of rows, whole or in part."""
-
-    def __init__(self, texts: Iterable[str | None], labels: Iterable[str | None] = ()) -> None:
-        self._texts = {text for text in texts if text}
-        self._labels = {
-            label
-            for label in labels
-            if label and _phrase(label) not in _PUBLIC and not re.fullmatch(r"[-\d.\s]{0,5}", label)
-        }
-
-    def hide(self, text: str) -> str:
-        if not text or not (self._texts or self._labels):
-            return text
-        pieces: list[str] = []
-        position = 0
-        for start, end in sorted([*self._quotations(text), *self._runs(text), *self._names(text)]):
-            if start > position or not pieces:
-                pieces += [text[position:start], _DATA]
-            position = max(position, end)
-        hidden = "".join([*pieces, text[position:]])
-        return re.sub(rf"{_DATA}(?:[ \t]+{_DATA})+", _DATA, hidden)
-
-    @functools.cached_property
-    def _phrases(self) -> set[str]:
-        return {_phrase(text) for text in (*self._texts, *self._labels)}
-
-    @functools.cached_property
-    def _haystack(self) -> str:
-        return "".join(f" {phrase} \n" for phrase in self._phrases)
-
-    @functools.cached_property
-    def _vocabulary(self) -> set[str]:
-        return {word for phrase in self._phrases for word in phrase.split()}
-
-    def _occurs(self, words: list[str]) -> bool:
-        return self._vocabulary.issuperset(words) and f" {' '.join(words)} " in self._haystack
-
-    def _quotations(self, text: str) -> Iterator[tuple[int, int]]:
-        for quoted in _QUOTED.finditer(text):
-            words = [found[1].lower() for found in _LOGGED_WORD.finditer(quoted[2]) if found[1]]
-            # The last word may be cut short.
-            whole = self._occurs(words) or (len(words) > 2 and self._occurs(words[:-1]))
-            if words and whole and " ".join(words) not in _PUBLIC:
-                yield quoted.span(2)
-
-    def _runs(self, text: str) -> Iterator[tuple[int, int]]:
-        found = [word for word in _LOGGED_WORD.finditer(text) if word[1]]
-        words = [word[1].lower() for word in found]
-        for first in range(len(words)):
-            for length in range(1, min(_RUN, len(words) - first) + 1):
-                run = words[first : first + length]
-                phrase = " ".join(run)
-                # Scripts without spaces put a whole clause in one word.
-                clause = length == 1 and len(phrase) > _RUN and not phrase.isascii()
-                whole_text = phrase in self._phrases and (length > 1 or len(phrase) > 11)
-                if (
-                    whole_text
-                    or (clause and phrase in self._haystack)
-                    or (length == _RUN and self._occurs(run))
-                ):
-                    yield found[first].start(), found[first + length - 1].end()
-
-    def _names(self, text: str) -> Iterator[tuple[int, int]]:
-        for found in _IDENTIFYING.finditer(text):
-            if self._occurs(_phrase(found[0]).split()):
-                yield found.span()
-        for label in self._labels:
-            if len(label) > 2 and label in text:
-                for found in re.finditer(rf"(?<!\w){re.escape(label)}(?!\w)", text):
-                    yield found.span()
+def _hide_home(text: str) -> str:
+    home = os.path.expanduser("~").rstrip(os.sep)
+    return re.sub(rf"{re.escape(home)}(?![\w-]|\.\w)", "~", text) if home else text
 
 
-def _phrase(text: str) -> str:
-    return " ".join(_WORD.findall(text.lower()))
+def _hide_user(text: str) -> str:
+    text = _USER_FOLDER.sub("USER", text)
+    with contextlib.suppress(OSError, KeyError):  # a container's user may have no name
+        name = re.escape(getpass.getuser())
+        text = re.sub(rf"(?<![A-Za-z0-9]){name}(?![A-Za-z0-9])", "USER", text)
+    return text

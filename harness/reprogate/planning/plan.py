@@ -13,6 +13,7 @@ from reprogate.catalogue.plugins import Catalogue
 from reprogate.config.project import Project
 from reprogate.environments.devices import expand_devices, gpus_needed
 from reprogate.matrix.cell_key import CONTROL, CPU, CURRENT, CellKey
+from reprogate.matrix.results import Shards
 from reprogate.matrix.selection import Axes, Selection, selects
 
 NAIVE = "-naive"
@@ -35,6 +36,7 @@ class Plan:
     cells: dict[CellKey, str | None]
     required: Axes
     notes: list[str]
+    shards: Shards | None = None  # if these cells are only one shard of the whole plan
 
 
 def make_plan(

@@ -5,23 +5,22 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from reprogate.errors import UsageError
-from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.results import Results, Shards
+from reprogate.planning.plan import Plan
 
 _MOST_NAMED = 10
 
 
-def split(
-    cells: Sequence[CellKey], index: int, count: int, inputs: object, baseline: object
-) -> tuple[list[CellKey], Shards]:
+def take_shard(plan: Plan, index: int, count: int, inputs: object, baseline: object) -> Plan:
     """Deal the cells out in turn. ``inputs`` is whatever else decides their outcomes, as JSON."""
-    ids = {key.id: key.data for key in cells}
-    plan, baselines = _digest([list(ids), inputs]), [_digest(baseline)]
-    shards = Shards(held=[index], count=count, plan=plan, baselines=baselines, cells=ids)
-    return list(cells[index - 1 :: count]), shards
+    ids = {key.id: key.data for key in plan.cells}
+    digest, baselines = _digest([list(ids), inputs]), [_digest(baseline)]
+    shards = Shards(held=[index], count=count, plan=digest, baselines=baselines, cells=ids)
+    return replace(plan, cells=dict(list(plan.cells.items())[index - 1 :: count]), shards=shards)
 
 
 def join_shards(files: Sequence[tuple[Path, Results]]) -> Shards | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ from typing import Any
 import pytest
 
 from reprogate.errors import UsageError
-from reprogate.gating.gate import telling
+from reprogate.gating.gate import cells_that_count
 from reprogate.matrix.cell_key import CellKey
 from reprogate.messages.text import one_line, printable
 from reprogate.reports.layout import explain
+from reprogate.running.loading import Run, load
 from reprogate.running.request import Request
-from reprogate.running.steps import Run
+from reprogate.running.single_cells import SingleCells
 
 _NODE = "reprogate"
 
@@ -25,11 +27,12 @@ class CellCollection:
     def __init__(self, config: pytest.Config) -> None:
         named = [config.getoption(f"reprogate_{name}") for name in ("config", "baseline")]
         file, baseline = (Path(path) if path else None for path in named)
+        running = contextlib.ExitStack()
         try:
-            self._run = Run(Request(config=file, baseline=baseline))
+            self._run = running.enter_context(load(Request(config=file, baseline=baseline)))
         except UsageError as error:
             raise pytest.UsageError(f"reprogate: {error}") from None
-        config.add_cleanup(self._run.__exit__)
+        config.add_cleanup(running.close)
         self._tested: dict[CellKey, bool] = {}
         self._notes: set[str] = set()
 
@@ -51,7 +54,7 @@ class CellCollection:
 
     @property
     def _only_skipped(self) -> bool:
-        return {self._tested[key] for key in telling(list(self._tested))} == {False}
+        return {self._tested[key] for key in cells_that_count(list(self._tested))} == {False}
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # pytest itself is content when everything skips.
@@ -73,18 +76,19 @@ class _Cells(pytest.Collector):
         self._run = run
 
     def collect(self) -> Iterator[pytest.Item]:
-        for key in self._run.every_cell():
-            yield _CellItem.from_parent(self, name=key.id, run=self._run, key=key)
+        cells = SingleCells(self._run)
+        for key in cells.all_keys():
+            yield _CellItem.from_parent(self, name=key.id, cells=cells, key=key)
 
 
 class _CellItem(pytest.Item):
-    def __init__(self, *, run: Run, key: CellKey, **arguments: Any) -> None:
+    def __init__(self, *, cells: SingleCells, key: CellKey, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._run = run
+        self._cells = cells
         self._key = key
 
     def runtest(self) -> None:
-        results = self._run.execute_one(self._key)
+        results = self._cells.judge(self._key)
         cell = results.cells[0]
         self.user_properties.append(("verdict", cell.verdict))
         self.user_properties += [("note", note) for note in results.notes]

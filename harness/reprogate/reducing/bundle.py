@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import json
 import os
@@ -9,7 +10,6 @@ import platform
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import zipfile
 from collections.abc import Callable, Sequence
@@ -17,17 +17,17 @@ from pathlib import Path
 
 from reprogate import __version__
 from reprogate.messages.markdown import code, text
-from reprogate.messages.text import printable
+from reprogate.messages.redaction import redact
+from reprogate.messages.text import counted, printable
 from reprogate.reducing.probes import DATA
 from reprogate.reducing.reduction import Reduced
-from reprogate.worker import installed
+from reprogate.worker.asking import INSTALLED, ask
 
 _OUTPUT_LINES = 200
 _SHORT_NAME = 7  # "train" or "emails" is no secret, and is part of other words
 _WORTH_LISTING = re.compile(
     r"python|numpy|pandas|torch|onnx.*|tokenizers|transformers|scikit-learn"
 )
-_SECRET_FLAG = re.compile(r"(?i)(--?[\w-]*(?:token|secret|password|key)[= ])[^\s']+")
 
 
 def make_bundle(
@@ -37,15 +37,14 @@ def make_bundle(
     assert reduced.content is not None
     name = "data" + "".join(source.suffixes[-2:] if source.suffix == ".gz" else [source.suffix])
     typed = shlex.join(hide(word.replace(DATA, name)) for word in command)
-    line = _SECRET_FLAG.sub(r"\1<secret>", typed)
+    line = redact(typed, flags=True)
     stem = source.stem if len(source.stem) > _SHORT_NAME else "data"
     versions = _versions(command[0])
     output = printable(
         hide(reduced.output.replace(source.name, name).replace(stem, "data"))
     ).splitlines()
-    rows = f"{len(reduced.rows)} row{'s' * (len(reduced.rows) != 1)}"
     summary = [
-        f"# A failure on {rows}",
+        f"# A failure on {counted(len(reduced.rows), 'row')}",
         f"{code(line)} fails with:",
         code(reduced.failure),
         f"The values in {code(name)} are synthetic, and the failure was confirmed on them."
@@ -74,8 +73,7 @@ def _versions(program: str) -> dict[str, str]:
     """Ask the command's own Python, or else the one that it would find on PATH."""
     is_python = re.fullmatch(r"python[\d.]*", os.path.basename(program))
     python = shutil.which(program if is_python else "python3") or sys.executable
-    try:
-        asked = subprocess.run([python, installed.__file__], capture_output=True, timeout=60)
-        return dict(json.loads(asked.stdout.splitlines()[-1])["versions"])
-    except (OSError, ValueError, LookupError, subprocess.SubprocessError):
-        return {"python": "unknown"}
+    with contextlib.suppress(OSError):
+        if installed := ask(INSTALLED, python):
+            return installed.versions
+    return {"python": "unknown"}

@@ -2,51 +2,34 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
-import json
 import os
 from collections.abc import Sequence
 
-import platformdirs
-
-from reprogate.errors import UsageError
-from reprogate.storage.atomic import write_atomically
+from reprogate.storage.journal import Journal, file_stamps
 
 
 class Memory:
-    """Whether each candidate failed, by a hash that only the whole original file can give.
+    """Remembers whether each candidate failed, and nothing of its data.
 
-    It holds nothing of the data. A change to the file, the command, or a file that the command
-    names starts it afresh.
+    Candidates are stored as keyed hashes, and the key needs the whole original file. A change to
+    that file, the command, or a file that the command names starts the memory afresh.
     """
 
     def __init__(self, original: bytes, command: Sequence[str], settings: object) -> None:
-        named = [os.stat(word) for word in command if os.path.isfile(word)]
-        context = repr(
-            [command, [(s.st_size, s.st_mtime_ns) for s in named], os.getcwd(), settings]
-        )
-        self._key = hashlib.sha256(
-            hashlib.sha256(original).digest() + ascii(context).encode()
-        ).digest()
-        name = self._hash(b"name")
-        self._file = platformdirs.user_cache_path("reprogate") / "reduce" / f"{name}.json"
-        self._known: dict[str, bool] = {}
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            self._known = dict(json.loads(self._file.read_bytes()))
+        context = ascii([command, file_stamps(command), os.getcwd(), settings]).encode()
+        self._key = hashlib.sha256(hashlib.sha256(original).digest() + context).digest()
+        self._journal = Journal("reduce", self._key, dict[str, bool])
 
     def get(self, content: bytes) -> bool | None:
-        return self._known.get(self._hash(content))
+        return self._journal.entries.get(self._hash(content))
 
     def put(self, content: bytes, failed: bool) -> None:
-        self._known[self._hash(content)] = failed
-        with contextlib.suppress(UsageError):  # without a cache it still works, and cannot resume
-            write_atomically(self._file, json.dumps(self._known).encode(), "the cache")
+        self._journal.entries[self._hash(content)] = failed
+        self._journal.save()
 
     def forget(self) -> None:
-        self._known = {}
-        with contextlib.suppress(OSError):
-            self._file.unlink()
+        self._journal.discard()
 
     def _hash(self, content: bytes) -> str:
         return hashlib.blake2b(content, key=self._key, digest_size=16).hexdigest()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,37 +10,18 @@ from typing import NamedTuple
 from reprogate.checking.inspection import Rules, inspect
 from reprogate.data.dataset import Dataset
 from reprogate.errors import UsageError
-from reprogate.messages.redaction import DataRedactor, hide_secrets
+from reprogate.messages.private_rows import PrivateRows
+from reprogate.messages.redaction import redact
 from reprogate.reducing import scrub
-from reprogate.reducing.identity import Failure, Hide, identity
 from reprogate.reducing.memory import Memory
+from reprogate.reducing.original_failure import Hide, OriginalFailure, describe_stop
 from reprogate.reducing.probes import OutOfBudget, Probes
 from reprogate.reducing.search import Shrinker
+from reprogate.reducing.settings import Settings
 from reprogate.reducing.suspects import order_rows
-from reprogate.storage.documents import Document
 from reprogate.worker.commands import Ending
 
 _LEAST_TIMEOUT = 60
-
-
-@dataclass(frozen=True)
-class Settings:
-    command: Sequence[str]
-    match: re.Pattern[str] | None = None
-    budget: float | None = None
-    timeout: float | None = None
-    jobs: int = 1
-    scrub: bool = True
-
-
-class ReduceReport(Document):
-    rows: list[int]
-    lines: list[int | None]
-    runs: int
-    minimal: bool
-    scrubbed: bool
-    failure: str
-    message: str
 
 
 class Unsteady(Exception):
@@ -78,7 +57,7 @@ class Reduction:
         name = dataset.path.name
         self.probes = Probes(settings.command, name, settings.budget, settings.timeout)
         cells = (value for column in dataset.table.columns for value in column.unique().to_pylist())
-        self._private = DataRedactor(cells, dataset.labels.unique().to_pylist())
+        self._private = PrivateRows(cells, dataset.labels.unique().to_pylist())
         self._reduced = Reduced(list(range(dataset.table.rows)))
         self._endings: dict[bytes, Ending] = {}
 
@@ -101,9 +80,7 @@ class Reduction:
 
     def hide(self, text: str) -> str:
         """Take the original data, secrets and the home folder out of a text."""
-        home = os.path.expanduser("~")
-        text = self._private.hide(hide_secrets(text, os.environ))
-        return re.sub(rf"{re.escape(home)}\b", "~", text) if len(home) > 1 else text
+        return redact(text, self._private, home=True)
 
     def _confirm(self) -> None:
         settings, whole = self._settings, self._dump(self._reduced.rows)
@@ -112,7 +89,7 @@ class Reduction:
         started = time.monotonic()
         (first,) = self.probes.run([whole])
         self.probes.timeout = settings.timeout or _LEAST_TIMEOUT + 10 * (time.monotonic() - started)
-        self._failure = Failure(first, self.hide, settings.match)
+        self._failure = OriginalFailure(first, self.hide, settings.match)
         if not self._failure.recurs_in(first):
             raise UsageError(self._why_not_failing(first, whole))
         self._reduced.content, self._reduced.failure = whole, str(self._failure)
@@ -124,7 +101,7 @@ class Reduction:
         self._tell("run 2: the whole file again")
         (second,) = self.probes.run([whole])
         if not self._failure.recurs_in(second):
-            then = identity(second.stop, self.hide) if second.stop else "it succeeded"
+            then = describe_stop(second.stop, self.hide) if second.stop else "it succeeded"
             raise Unsteady(
                 f"the command does not fail in the same way each time. First: {self._failure}. "
                 f"Then: {then}. Seed it, or name the part that stays the same with --match."
@@ -144,7 +121,9 @@ class Reduction:
                 f"the command does not fail on {self._dataset.path}: it exits 0. If it only prints "
                 "something wrong, name that with --match."
             )
-        how = f"fails with {identity(first.stop, self.hide)}" if first.stop else "does not fail"
+        how = (
+            f"fails with {describe_stop(first.stop, self.hide)}" if first.stop else "does not fail"
+        )
         return f"the command {how}, and its output does not match --match. Check the pattern."
 
     def _shrink_rows(self) -> None:
@@ -178,7 +157,7 @@ class Reduction:
         def candidate(kept: frozenset[str]) -> _Candidate:
             scrubber = scrub.Scrubber(kept, self._dataset.label, originals)
             content = self._dump(reduced.rows, scrubber)
-            synthetic = DataRedactor(scrubber.values, scrubber.values)
+            synthetic = PrivateRows(scrubber.values, scrubber.values)
             hiders = [lambda text: self.hide(synthetic.hide(text))]
             return _Candidate(content, [*hiders, lambda text: self.hide(scrubber.restore(text))])
 
@@ -221,7 +200,9 @@ class Reduction:
         final = self._endings[content]
         self._reduced.output = final.output
         if self._reduced.scrubbed:  # the first run's message, and --match, may quote the original
-            self._reduced.failure = identity(final.stop, self.hide) if final.stop else "its output"
+            self._reduced.failure = (
+                describe_stop(final.stop, self.hide) if final.stop else "its output"
+            )
 
     def _fails(self, candidates: list[_Candidate], stage: str) -> list[bool]:
         new = list(

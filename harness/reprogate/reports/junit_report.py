@@ -6,7 +6,7 @@ import io
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from reprogate.gating.gate import INCOMPLETE
+from reprogate.errors import INCOMPLETE
 from reprogate.matrix.results import CellResult, Results
 from reprogate.messages.text import one_line, printable
 from reprogate.reports.layout import explain

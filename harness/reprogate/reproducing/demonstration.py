@@ -7,14 +7,13 @@ from pathlib import Path
 
 from reprogate.catalogue.plugins import load_catalogue
 from reprogate.config.project import Project, load_project
-from reprogate.errors import UsageError
-from reprogate.gating import gate
+from reprogate.errors import GREEN, INCOMPLETE, RED, UsageError
 from reprogate.matrix.results import CellResult, FaultNote
 from reprogate.matrix.selection import Axes, split_selector
 from reprogate.planning.names import find_scenario, select
 from reprogate.planning.plan import NAIVE
 from reprogate.running.request import Request
-from reprogate.running.steps import Run
+from reprogate.running.steps import run_quietly
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,7 @@ def demonstrate(
     def run_in(envs: list[str]) -> list[CellResult]:
         targets = exposed + names if scenario.target and target else []
         request = Request(config, [selector], targets, envs, gated=False, with_naive=not target)
-        with Run(request, project if target else _without_targets(project), catalogue) as run:
-            ran = run.execute()
-        if ran.interrupted:
-            raise KeyboardInterrupt
+        ran = run_quietly(request, project if target else _without_targets(project), catalogue)
         faults.update(ran.faults)
         return ran.cells
 
@@ -94,11 +90,11 @@ def _without_targets(project: Project) -> Project:
 def _conclude(before: list[CellResult], after: list[CellResult]) -> tuple[str, int]:
     exposed, guarded = {cell.outcome for cell in before}, {cell.outcome for cell in after}
     if "fail" in guarded:
-        return "The guarded target did not survive.", gate.RED
+        return "The guarded target did not survive.", RED
     if "fail" not in exposed and ("error" in exposed | guarded or "pass" not in exposed | guarded):
-        return "It could not be shown here, for the reason above.", gate.INCOMPLETE
+        return "It could not be shown here, for the reason above.", INCOMPLETE
     if "fail" not in exposed:
-        return "Nothing failed: this does no harm here.", gate.GREEN
+        return "Nothing failed: this does no harm here.", GREEN
     passed = [cell for cell in after if cell.outcome == "pass"]
     survived = ", and the guarded target survived it" if any(c.target for c in passed) else ""
-    return f"The fault was reproduced{survived}.", gate.GREEN
+    return f"The fault was reproduced{survived}.", GREEN

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
-from typing import Any
-
 from reprogate.api.generated import generated_trial
 from reprogate.api.trial import Trial
 from reprogate.catalogue.plugins import Catalogue
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.results import CellResult
 from reprogate.messages.blame import blame
-from reprogate.messages.redaction import DataRedactor, hide_secrets
+from reprogate.messages.private_rows import PrivateRows
+from reprogate.messages.redaction import redact
 from reprogate.messages.signature import signature
+from reprogate.worker.protocol import Answer
 
 
 class OutcomeReader:
@@ -21,25 +19,23 @@ class OutcomeReader:
 
     def __init__(self, catalogue: Catalogue, own_rows: Trial | None) -> None:
         self._catalogue = catalogue
-        self._environ = dict(os.environ)
         rows = [*own_rows.train, *own_rows.eval, *own_rows.train_poison] if own_rows else []
-        self._private = DataRedactor((row.text for row in rows), (row.label for row in rows))
+        self._private = PrivateRows((row.text for row in rows), (row.label for row in rows))
         # Generated rows are no secret, but which one an error quotes may change between runs.
         generated = generated_trial()
-        self._generated = DataRedactor(row.text for row in (*generated.train, *generated.eval))
+        self._generated = PrivateRows(row.text for row in (*generated.train, *generated.eval))
 
-    def read(self, key: CellKey, answer: Mapping[str, Any]) -> CellResult:
-        def shown(field: str) -> str:
-            text = answer.get(field, "").encode("utf-8", "backslashreplace").decode()
-            text = hide_secrets(text, self._environ) if text else text
-            return self._private.hide(text) if key.data else text
+    def read(self, key: CellKey, answer: Answer) -> CellResult:
+        def shown(text: str) -> str:
+            text = text.encode("utf-8", "backslashreplace").decode()
+            return redact(text, self._private if key.data else None)
 
-        message, detail = shown("message"), shown("detail")
+        message, detail = shown(answer.get("message", "")), shown(answer.get("detail", ""))
         cell = CellResult.of(
             key,
             outcome=answer["outcome"],
             message=f"{message} ({detail})" if detail else message,
-            log=shown("log"),
+            log=shown(answer.get("log", "")),
             metrics=answer.get("metrics", {}),
             curves=answer.get("curves", {}),
             seconds=round(answer.get("seconds", 0.0), 3),

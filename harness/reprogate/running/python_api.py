@@ -11,7 +11,7 @@ from reprogate.api.names import check_list
 from reprogate.data.options import ReadOptions
 from reprogate.matrix.results import Results
 from reprogate.running.request import Request
-from reprogate.running.steps import Run
+from reprogate.running.steps import run_quietly
 
 
 def run(
@@ -24,6 +24,13 @@ def run(
     data: str | os.PathLike[str] | None = None,
     text: str | int | None = None,
     label: str | int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool | None = None,
+    skip_lines: int | None = None,
+    sheet: str | None = None,
     baseline: str | os.PathLike[str] | None = None,
     update_baseline: bool = False,
     force: bool = False,
@@ -42,6 +49,7 @@ def run(
     axes = {"scenarios": scenarios, "targets": targets, "envs": envs, "devices": devices}
     for axis, names in axes.items():
         check_list(axis, names)
+    text, label = (None if column is None else str(column) for column in (text, label))
     request = Request(
         config=None if config is None else Path(config),
         scenarios=scenarios,
@@ -50,7 +58,7 @@ def run(
         devices=devices,
         data=None if data is None else Path(data),
         reading=ReadOptions(
-            text=None if text is None else str(text), label=None if label is None else str(label)
+            text, label, format, encoding, separator, quote, header, skip_lines, sheet
         ),
         baseline=None if baseline is None else Path(baseline),
         update_baseline=update_baseline,
@@ -63,9 +71,4 @@ def run(
         shard=shard,
         tokenizer=None if tokenizer is None else Path(tokenizer),
     )
-    with Run(request) as running:
-        results = running.execute()
-        if results.interrupted:
-            raise KeyboardInterrupt
-        running.record(results)
-    return results
+    return run_quietly(request)

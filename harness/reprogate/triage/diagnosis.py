@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
-from typing import BinaryIO, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, BinaryIO, Literal
 
 from pydantic import BaseModel
 
+from reprogate.api.fault import Fault
 from reprogate.catalogue.plugins import Catalogue
-from reprogate.messages.redaction import hide_secrets
+from reprogate.messages.redaction import redact
 from reprogate.messages.text import one_line
 from reprogate.storage.documents import Document
 from reprogate.triage.logs import read_blocks
@@ -17,11 +17,6 @@ from reprogate.triage.matcher import Match, Matcher
 
 _MOST_EVIDENCE = 3
 _SIGNATURE, _IN_WARNING, _HINT, _SYMPTOM = 4, 3, 2, 1
-_WRAPPED = {
-    2**32 - 1: "4294967295 is 0 minus 1 in uint32: a missing or unseen label got key 0.",
-    -(2**63): "This target is NaN cast to int64: a label is missing.",
-    -1: "-1 is the code that pandas gives a missing or unseen label.",
-}
 
 
 class Confirmation(BaseModel):
@@ -71,6 +66,11 @@ def diagnose(log: BinaryIO, name: str, catalogue: Catalogue) -> list[Diagnosis]:
     ]
 
 
+def reading_of(fault: Fault, facts: Mapping[str, object]) -> Mapping[str, Any]:
+    """Give the first of the fault's readings that these facts match, or an empty one."""
+    return next((each for each in fault.readings if each["facts"].items() <= facts.items()), {})
+
+
 def _strength(match: Match) -> int:
     if match.fault.symptom:
         return _SYMPTOM
@@ -81,15 +81,14 @@ def _diagnosis(matches: list[Match], catalogue: Catalogue) -> Diagnosis:
     fault = matches[0].fault
     facts = {name: value for match in reversed(matches) for name, value in match.facts.items()}
     evidence = sorted(list({m.line: m.text for m in matches}.items())[:_MOST_EVIDENCE])
-    target = facts.get("target")
-    reading = _WRAPPED.get(target, "") if isinstance(target, int) else ""
+    meaning = reading_of(fault, facts).get("meaning", "")
     return Diagnosis(
         fault=fault.id,
         confidence="possible" if matches[0].is_hint else "likely",
-        evidence=[one_line(hide_secrets(text, os.environ), 600) for _, text in evidence],
+        evidence=[one_line(redact(text), 600) for _, text in evidence],
         lines=[line for line, _ in evidence],
         facts=facts,
-        cause=f"{reading} {fault.cause}".strip(),
+        cause=f"{meaning} {fault.cause}".strip(),
         fix=fault.fix,
         next=[*fault.next, *_repros(fault.id, catalogue)] or [fault.fix],
     )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import codecs
 import html
-import json
 import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from reprogate.errors import UsageError
+from reprogate.storage.encoding import unicode_encoding
 
 _BLOCK = 1 << 20
 _OVERLAP = 4096  # more than any signature spans, so none is cut in two
@@ -36,7 +36,7 @@ class Block(NamedTuple):
 
 def read_blocks(stream: BinaryIO, name: str) -> Iterator[Block]:
     raw = stream.read(_BLOCK)
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(raw))("replace")
+    decoder = codecs.getincrementaldecoder(unicode_encoding(raw))("replace")
     text = decoder.decode(raw)
     sample = text[:8192]
     if len(re.findall(r"[\0-\x06\x0e-\x1a]", sample)) > max(2, _MOST_CONTROLS * len(sample)):

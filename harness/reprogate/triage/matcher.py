@@ -1,6 +1,6 @@
 """Finding the catalogue's patterns in a log, in time linear in its size.
 
-One Aho-Corasick pass finds each pattern's longest literal. Only there is the pattern itself tried.
+One Aho-Corasick pass finds each pattern's key phrase. Only there is the pattern itself tried.
 """
 
 from __future__ import annotations
@@ -11,16 +11,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
 
 from ahocorasick_rs import AhoCorasick
 
 from reprogate.api.fault import Fault
 from reprogate.triage.logs import Block
 
-_REACH = 2048  # how far a match may extend from its literal
-_SHORTEST_LITERAL = 4
+_REACH = 2048  # how far a match may extend from its phrase
+_SHORTEST_PHRASE = 4
+# In a pattern: escapes and classes; an innermost group; and what ends a run of plain text.
+_NOT_PLAIN = re.compile(r"\\[xuUN\d]\w*|\\.|\[\^?\]?(?:\\.|[^\]])*\]", re.DOTALL)
+_GROUP = re.compile(r"\([^()]*\)")
+_BREAK = re.compile(r".(?:[?*]|\{[^}]*\})+|[.^$+]|[^ -~]", re.DOTALL)
 _CONTEXT = 160
 _WARNING = re.compile(r"\wWarning:|\[W[: ]|\bWARN(?:ING)?\b")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
@@ -46,13 +48,13 @@ class Matcher:
             for is_hint, patterns in ((False, fault.signatures), (True, fault.hints))
             for pattern in patterns
         ]
-        by_literal = defaultdict(list)
+        by_phrase = defaultdict(list)
         for index, (_, pattern, _) in enumerate(self._patterns):
-            for literal in _literals(pattern):
-                by_literal[literal].append(index)
-        self._everywhere = by_literal.pop("", [])
-        self._owners = list(by_literal.values())
-        self._literals = AhoCorasick(list(by_literal))
+            for phrase in key_phrases(pattern):
+                by_phrase[phrase].append(index)
+        self._everywhere = by_phrase.pop("", [])
+        self._owners = list(by_phrase.values())
+        self._phrases = AhoCorasick(list(by_phrase))
         self._found: dict[int, Match] = {}
 
     @property
@@ -96,41 +98,30 @@ class Matcher:
         # lower() may lengthen other scripts, which would shift every position.
         lowered = text.lower() if text.isascii() else text.encode().lower().decode()
         windows: dict[int, list[list[int]]] = defaultdict(list)
-        for literal, start, end in self._literals.find_matches_as_indexes(
-            lowered, overlapping=True
-        ):
-            spans = windows[literal]
+        for phrase, start, end in self._phrases.find_matches_as_indexes(lowered, overlapping=True):
+            spans = windows[phrase]
             if spans and start - _REACH <= spans[-1][1]:
                 spans[-1][1] = end + _REACH
             else:
                 spans.append([max(0, start - _REACH), end + _REACH])
-        for literal, spans in windows.items():
+        for phrase, spans in windows.items():
             yield from (
-                (index, start, end) for index in self._owners[literal] for start, end in spans
+                (index, start, end) for index in self._owners[phrase] for start, end in spans
             )
         yield from ((index, 0, len(text)) for index in self._everywhere)
 
 
-def _literals(pattern: str) -> list[str]:
-    """Give strings of which every match holds one, or ``[""]`` if there are none worth having."""
+def key_phrases(pattern: str) -> list[str]:
+    """Give lower-case phrases of which every match holds one, or ``[""]`` if there are none.
 
-    def best(items: Iterable[tuple[Any, Any]]) -> list[str]:
-        choices = [[""]]
-        for is_literal, run in itertools.groupby(items, lambda item: item[0] is _parser.LITERAL):
-            if is_literal:
-                choices.append(["".join(chr(code) for _, code in run).encode().lower().decode()])
-                continue
-            for kind, inside in run:
-                if kind is _parser.SUBPATTERN:
-                    choices.append(best(inside[-1]))
-                elif kind is _parser.BRANCH:
-                    choices.append([each for branch in inside[1] for each in best(branch)])
-        return max(choices, key=lambda options: min(map(len, options)))
-
-    # Parsing is most of the time to start up, and many patterns open with a long plain phrase.
-    opening = re.match(r"([A-Za-z0-9_ :,'=-]{12,})(?![?*{])[^|]*$", pattern)
-    literals = [opening[1].lower()] if opening else best(_parser.parse(pattern))
-    return literals if min(map(len, literals)) >= _SHORTEST_LITERAL else [""]
+    Each is the longest plain text of one alternative, outside any group.
+    """
+    text, groups = _NOT_PLAIN.sub("\0", pattern), 1
+    while groups:
+        text, groups = _GROUP.subn("\0", text)
+    phrases = [max(_BREAK.split(each), key=len).lower() for each in text.split("|")]
+    usable = min(map(len, phrases)) >= _SHORTEST_PHRASE and not re.match(r"\(\?\w*x", pattern)
+    return phrases if usable else [""]
 
 
 def _is_sound(found: re.Match[str]) -> bool:

@@ -8,20 +8,20 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from reprogate.api.csv_files import write_rows
 from reprogate.api.stops import Fail, Unjudged
 from reprogate.api.target import Job, Training
 from reprogate.worker.commands import run_command
 from reprogate.worker.project_copy import copy_project
+from reprogate.worker.protocol import OwnTarget
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)\}")
 FILES = ("train", "eval", "predictions")
 PLACEHOLDERS = (*FILES, "device", "scratch")
 
 
-def train(settings: dict[str, Any], job: Job) -> Training:
+def train(settings: OwnTarget, job: Job) -> Training:
     """Fill in the placeholders, run the command, and read its predictions."""
     paths = {
         "train": job.train_file,
@@ -29,7 +29,7 @@ def train(settings: dict[str, Any], job: Job) -> Training:
         "predictions": job.scratch / "predictions.json",
     }
     folder = Path.cwd()
-    fixed = {name: settings[name] for name in FILES if settings[name]}
+    fixed = settings["files"]
     if fixed:
         folder = copy_project(folder, job.scratch / "project", list(fixed.values()))
         paths.update({name: folder / path for name, path in fixed.items()})

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,6 +22,7 @@ from reprogate.api.target import Target
 from reprogate.api.trial import Row, Trial
 from reprogate.worker import command_target, function_target, gpu_target
 from reprogate.worker.installed import is_installed
+from reprogate.worker.protocol import Answer, Launch, Reference, Task, error_answer
 
 # Files in the cell's folder. They outlive a crash, which a return value would not.
 TASK, STARTED, SUSPECT, ANSWER = "task.json", "started", "suspect", "answer.json"
@@ -31,7 +33,7 @@ _LONGEST_MESSAGE = 4000
 _CURVE_POINTS = 200
 
 
-def execute(launch: dict[str, Any], task: dict[str, Any], folder: Path) -> NoReturn:
+def execute(launch: Launch, task: Task, folder: Path) -> NoReturn:
     """Run the task here, and exit without running the libraries' exit handlers."""
     faulthandler.enable(2)
     faulthandler.register(DUMP_STACK, 2)
@@ -49,9 +51,7 @@ def execute(launch: dict[str, Any], task: dict[str, Any], folder: Path) -> NoRet
         os._exit(code)
 
 
-def execute_afresh(
-    launch: dict[str, Any], task: dict[str, Any], folder: Path, python: Path
-) -> NoReturn:
+def execute_afresh(launch: Launch, task: Task, folder: Path, python: Path) -> NoReturn:
     """Replace this process with a new interpreter that runs the task."""
     (folder / TASK).write_text(json.dumps(task), encoding="utf-8")
     (folder / STARTED).unlink(missing_ok=True)
@@ -59,24 +59,26 @@ def execute_afresh(
     os.execv(python, [str(python), "-u", boot, json.dumps(launch), str(folder)])
 
 
-def execute_saved(launch: dict[str, Any], folder: str) -> NoReturn:
+def execute_saved(launch: Launch, folder: str) -> NoReturn:
     """Carry on after :func:`execute_afresh`."""
     execute(launch, json.loads(Path(folder, TASK).read_bytes()), Path(folder))
 
 
-def _answer(launch: dict[str, Any], task: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
     cell = None
     try:
         if "modules" in task:
-            return {"outcome": "pass", "installed": list(filter(is_installed, task["modules"]))}
-        if task["scenario"] is None:
-            return {"outcome": "pass", "features": function_target.features(task["target"])}
+            return {**_passed(None), "installed": list(filter(is_installed, task["modules"]))}
+        own = task["own_target"]
+        if own and "scenario" not in task:
+            return {**_passed(None), "features": function_target.features(own)}
         scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
-        target = _target(task["target"])
+        target = _target(task)
         if target and task["device"] != "cpu":
-            target = gpu_target.watched(target, in_process=bool(task["target"].get("function")))
-        for needy in (scenario, target):
-            _check_installed(needy)
+            target = gpu_target.watched(target, in_process=bool(own and own["function"]))
+        _check_installed(scenario)
+        if target:
+            _check_installed(target)
         cell = _cell(launch, task, folder, scenario, target)
         (folder / STARTED).touch()
         answer = _passed(scenario.function(cell))
@@ -90,15 +92,15 @@ def _answer(launch: dict[str, Any], task: dict[str, Any], folder: Path) -> dict[
         line = traceback.extract_tb(error.__traceback__)[-1].line
         answer = {"outcome": "fail", "kind": Fail.kind, "message": str(error) or line or "assert"}
     except Unjudged as error:
-        answer = {"outcome": "error", "message": str(error)}
+        answer = error_answer(str(error))
     except BaseException as error:
         traceback.print_exc()
-        answer = {"outcome": "error", "message": f"the scenario itself raised {describe(error)}"}
+        answer = error_answer(f"the scenario itself raised {describe(error)}")
     answer["message"] = answer["message"][:_LONGEST_MESSAGE]
-    return {**answer, **_measurements(cell)} if cell else answer
+    return _with_measurements(answer, cell) if cell else answer
 
 
-def _passed(returned: object) -> dict[str, Any]:
+def _passed(returned: object) -> Answer:
     if returned is not None and not isinstance(returned, str):
         # A False, a coroutine or a generator must not count as a pass.
         raise Unjudged(
@@ -108,7 +110,7 @@ def _passed(returned: object) -> dict[str, Any]:
     return {"outcome": "pass", "message": returned or ""}
 
 
-def _find(reference: dict[str, str], hook: str) -> Any:
+def _find(reference: Reference, hook: str) -> Any:
     try:
         declarations = declared(importlib.import_module(reference["plugin"]), hook)
         return {name_of(item): item for item in declarations}[reference["name"]]
@@ -120,31 +122,27 @@ def _find(reference: dict[str, str], hook: str) -> Any:
         ) from error
 
 
-def _target(reference: dict[str, Any] | None) -> Target | None:
-    if reference is None:
-        return None
-    if "plugin" in reference:
-        found: Target = _find(reference, "reprogate_targets")
+def _target(task: Task) -> Target | None:
+    if task["plugin_target"]:
+        found: Target = _find(task["plugin_target"], "reprogate_targets")
         return found
-    kind = command_target if reference["command"] else function_target
-    return Target(
-        reference["name"],
-        lambda job: kind.train(reference, job),
-        requires=reference["requires"],
-        refusal=reference["refusal"],
-    )
+    own = task["own_target"]
+    if own is None:
+        return None
+    train = partial(command_target.train if own["command"] else function_target.train, own)
+    return Target(own["name"], train, requires=own["requires"], refusal=own["refusal"])
 
 
-def _check_installed(needy: Scenario | Target | None) -> None:
-    absent = [module for module in needy.requires if not is_installed(module)] if needy else []
-    if needy and absent:
-        advice = f". {needy.install}" if needy.install else ""
+def _check_installed(declaration: Scenario | Target) -> None:
+    absent = [module for module in declaration.requires if not is_installed(module)]
+    if absent:
+        advice = f". {declaration.install}" if declaration.install else ""
         raise Skip(f"not installed: {', '.join(absent)}{advice}")
 
 
 def _cell(
-    launch: dict[str, Any],
-    task: dict[str, Any],
+    launch: Launch,
+    task: Task,
     folder: Path,
     scenario: Scenario,
     target: Target | None,
@@ -165,7 +163,9 @@ def _cell(
         device=task["device"],
         scratch=scratch,
         target=target,
-        own_rows=rows and Trial(**{part: [Row(*row) for row in rows[part]] for part in rows}),
+        own_rows=Trial(**{part: [Row(*row) for row in rows[part]] for part in rows})
+        if rows
+        else None,
         data=scenario.data_for(task["variant"]),
         restarted=task.get("restarted", False),
         restart=restart,
@@ -174,8 +174,8 @@ def _cell(
     )
 
 
-def _measurements(cell: Cell) -> dict[str, Any]:
-    """Give metrics and curves as JSON can hold them: it has no NaN."""
+def _with_measurements(answer: Answer, cell: Cell) -> Answer:
+    """Add the cell's metrics and curves, without the NaNs that JSON cannot hold."""
 
     def finite(value: float) -> float | None:
         if isinstance(value, int):
@@ -190,5 +190,6 @@ def _measurements(cell: Cell) -> dict[str, Any]:
         }
     except (TypeError, ValueError) as error:
         print(describe(error), file=sys.stderr)
-        return {"outcome": "error", "message": "the scenario's metrics and curves must be numbers"}
-    return {"metrics": {k: v for k, v in metrics.items() if v is not None}, "curves": curves}
+        return error_answer("the scenario's metrics and curves must be numbers")
+    numbers = {name: value for name, value in metrics.items() if value is not None}
+    return {**answer, "metrics": numbers, "curves": curves}

@@ -11,16 +11,17 @@ from typing import Any
 from reprogate.api.stops import Fail, Unjudged
 from reprogate.api.target import DEVICE, Job, Training
 from reprogate.worker.nan_loss import NanWatch
+from reprogate.worker.protocol import OwnTarget
 
 
-def features(settings: dict[str, Any]) -> list[str]:
+def features(settings: OwnTarget) -> list[str]:
     """Say whether the function takes a device, which only importing it can tell."""
-    return [DEVICE] if DEVICE in inspect.signature(_load(settings["function"])).parameters else []
+    return [DEVICE] if DEVICE in inspect.signature(_load(settings)).parameters else []
 
 
-def train(settings: dict[str, Any], job: Job) -> Training:
+def train(settings: OwnTarget, job: Job) -> Training:
     """Call ``fit`` on a DataFrame, then the function that it returns on the evaluation texts."""
-    fit = _load(settings["function"])
+    fit = _load(settings)
     import pandas
 
     missing = float("nan")
@@ -41,7 +42,8 @@ def train(settings: dict[str, Any], job: Job) -> Training:
     return Training(labels, watch.losses)
 
 
-def _load(reference: str) -> Callable[..., Any]:
+def _load(settings: OwnTarget) -> Callable[..., Any]:
+    reference = str(settings["function"])
     name, _, attribute = reference.partition(":")
     try:
         module = importlib.import_module(name)

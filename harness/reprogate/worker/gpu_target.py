@@ -17,7 +17,7 @@ def watched(target: Target, in_process: bool) -> Target:
         children = _child_seconds()
         training = target.train(job)
         used = busy_gpus()
-        for error in filter(None, used.values()):
+        if error := next(filter(None, used.values()), None):
             raise Stopped(f"CUDA error: {error}", "the target returned before it was raised")
         if not in_process or (not used and _child_seconds() > children):
             return training  # its work was done in other processes, out of sight

@@ -17,19 +17,20 @@ import signal
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from reprogate.api.declarations import declared
 from reprogate.api.stops import describe
 from reprogate.worker import processes, supervisor
 from reprogate.worker.installed import installed_versions, is_installed
+from reprogate.worker.protocol import Launch, Task, error_answer
 
 _FORK_SAFE_THREADS = {"jemalloc_bg_thd"}  # pyarrow's allocator, which handles fork itself
 
 
-def serve(launch: dict[str, Any]) -> NoReturn:
+def serve(launch: Launch) -> NoReturn:
     """Answer tasks until standard input closes, then leave no process behind."""
     requests, answers = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -39,7 +40,7 @@ def serve(launch: dict[str, Any]) -> NoReturn:
         # The alarm ends an import that hangs, even if the controller is gone by then.
         signal.alarm(int(launch["import_timeout"]) + 1)
         versions = installed_versions()  # first: imports put vendored packages on sys.path
-        with _temporary_files_in(launch.get("temp")):
+        with _temporary_files_in(launch["temp"]):
             _load_plugins(launch["plugins"])
             unsafe = _preload(launch["preload"])
         signal.alarm(0)
@@ -52,7 +53,7 @@ def serve(launch: dict[str, Any]) -> NoReturn:
         traceback.print_exc()
     finally:
         processes.kill_descendants()
-        if launch.get("temp"):
+        if launch["temp"]:
             shutil.rmtree(launch["temp"], ignore_errors=True)
         os._exit(0)
 
@@ -96,13 +97,13 @@ def _preload(modules: list[str]) -> str | None:
     return None
 
 
-def _send(descriptor: int, message: dict[str, Any]) -> None:
+def _send(descriptor: int, message: Mapping[str, object]) -> None:
     with open(descriptor, "wb", closefd=False) as stream:
         stream.write(json.dumps(message).encode() + b"\n")
 
 
 class _Server:
-    def __init__(self, launch: dict[str, Any], requests: int, answers: int) -> None:
+    def __init__(self, launch: Launch, requests: int, answers: int) -> None:
         self._launch = launch
         self._requests = requests
         self._answers = answers
@@ -138,7 +139,7 @@ class _Server:
                     for line in lines:
                         self._start(**json.loads(line))
 
-    def _start(self, number: int, task: dict[str, Any]) -> None:
+    def _start(self, number: int, task: Task) -> None:
         reader, writer = os.pipe()
         pid = os.fork()
         if pid == 0:
@@ -164,5 +165,5 @@ class _Server:
         try:
             answer = json.loads(received)
         except ValueError:
-            answer = {"outcome": "error", "message": "the process watching this cell was killed"}
+            answer = error_answer("the process watching this cell was killed")
         _send(self._answers, {"number": number, "answer": answer})

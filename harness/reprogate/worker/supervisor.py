@@ -12,20 +12,19 @@ import tempfile
 import time
 import traceback
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from reprogate.api.stops import describe
 from reprogate.worker import execute, processes
 from reprogate.worker.output import Tail, pump
+from reprogate.worker.protocol import Answer, Launch, Task, error_answer
 
 _LOG_BYTES = 32 * 1024
 _LONGEST_TEMP = 70
 _OOM = "Out of memory: Killed at the memory limit"
 
 
-def supervise(
-    launch: dict[str, Any], task: dict[str, Any], lifeline: int, private: int
-) -> dict[str, Any]:
+def supervise(launch: Launch, task: Task, lifeline: int, private: int) -> Answer:
     """Run a task in a child with a private folder, and describe how it ended.
 
     The child is killed when ``lifeline`` closes, and does not inherit ``private``.
@@ -50,7 +49,7 @@ def supervise(
             ending = {"outcome": "fail", "kind": "signal", "message": _OOM, "detail": detail}
         return {**ending, "log": log.text(), "seconds": time.monotonic() - started}
     except Exception as error:
-        return {"outcome": "error", "message": f"could not run the cell: {describe(error)}"}
+        return error_answer(f"could not run the cell: {describe(error)}")
     finally:
         processes.kill_descendants()
         if folder is not None:
@@ -66,8 +65,8 @@ def _make_temp(folder: Path) -> str:
 
 
 def _become_cell(
-    launch: dict[str, Any],
-    task: dict[str, Any],
+    launch: Launch,
+    task: Task,
     folder: Path,
     temp: str,
     log: int,
@@ -116,10 +115,11 @@ def _wait(pid: int, output: int, log: Tail, lifeline: int, deadline: float) -> i
     return status
 
 
-def _ending(status: int | None, timeout: float, folder: Path) -> dict[str, Any]:
-    suspect = folder / execute.SUSPECT
-    blame = {"suspect": suspect.read_text(encoding="utf-8") if suspect.exists() else None}
-    failed = {**blame, "outcome": "fail"}
+def _ending(status: int | None, timeout: float, folder: Path) -> Answer:
+    """Read the cell's answer, or describe the way that it died without giving one."""
+    file = folder / execute.SUSPECT
+    suspect = file.read_text(encoding="utf-8") if file.exists() else None
+    failed: Answer = {"outcome": "fail", "message": "", "suspect": suspect}
     if status is None:
         detail = f"killed after {timeout:g} s; --timeout allows longer"
         return {**failed, "kind": "timeout", "message": "did not finish", "detail": detail}
@@ -128,8 +128,9 @@ def _ending(status: int | None, timeout: float, folder: Path) -> dict[str, Any]:
         message, detail = processes.describe_signal(number), processes.explain_signal(number)
         return {**failed, "kind": "signal", "message": message, "detail": detail}
     if (folder / execute.ANSWER).exists():
-        return {**blame, **json.loads((folder / execute.ANSWER).read_bytes())}
+        answer: Answer = json.loads((folder / execute.ANSWER).read_bytes())
+        return {**answer, "suspect": suspect}
     code = os.WEXITSTATUS(status)
     if (folder / execute.STARTED).exists() and code != execute.COULD_NOT_ANSWER:
         return {**failed, "kind": "exit", "message": f"exited with code {code} before it finished"}
-    return {"outcome": "error", "message": "the worker could not run this cell: see its log"}
+    return error_answer("the worker could not run this cell: see its log")

@@ -44,7 +44,8 @@ def dataloader_rows(cell: Cell) -> str:
                 passed[module] = _try(cell, getattr(importlib.import_module(module), name), guarded)
         except Fail as failure:
             failed[module] = failure
-    for first in failed.values():
+    if failed:
+        first = next(iter(failed.values()))
         first.detail = "; ".join(filter(None, [first.detail, f"in {' and '.join(failed)}"]))
         raise first
     return "; ".join(f"{module}: {said}" for module, said in passed.items())

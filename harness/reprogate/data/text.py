@@ -1,4 +1,4 @@
-"""Text files as UTF-8 bytes, and back."""
+"""A data file's text as UTF-8 bytes, which pyarrow needs, and back."""
 
 from __future__ import annotations
 
@@ -10,14 +10,9 @@ import pyarrow
 
 from reprogate.data.content import Content
 from reprogate.data.limits import Unreadable, truncated
+from reprogate.storage.encoding import guess_encoding, unicode_encoding
 
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_BOM_BYTES = {"utf-8-sig": 3, "utf-16": 2, "utf-32": 4}
 _SAMPLE = 1 << 16
 _CONTROLS = bytes([*range(9), *range(14, 27), 28, 29])
 _PLAIN_FIRST_LINE = re.compile(rb"[^\0-\x08\x0a-\x1f]{8,}[\r\n]")
@@ -40,9 +35,12 @@ class Text:
 
 def decode(raw: Content, named: str | None) -> Text:
     """Use the named encoding, else the BOM's, else UTF-8, else chardet's guess."""
-    bom = next((mark for mark in _BOMS if raw[: len(mark)] == mark), b"")
+    marked = unicode_encoding(raw[:4])
+    bom = raw[: _BOM_BYTES.get(marked, 0)]
     body = raw[len(bom) :] if bom else raw
-    encoding = _BOMS.get(bom) or (named and codecs.lookup(named).name)
+    # The byte order is kept, so that rows are saved again as they came.
+    order = {b"\xef": "", b"\xff": "-le"}.get(bom[:1], "-be")
+    encoding = marked.removesuffix("-sig") + order if bom else named and codecs.lookup(named).name
     if encoding in (None, "utf-8", "utf-8-sig") and _is_text(body) and _is_utf8(body):
         return Text(body, "utf-8", bom)
     body, guessed = bytes(body), encoding is None
@@ -60,8 +58,6 @@ def decode(raw: Content, named: str | None) -> Text:
 
 
 def _guess(body: bytes) -> str:
-    import chardet
-
     try:
         codecs.utf_8_decode(body, "strict", False)
         start = 0
@@ -69,7 +65,7 @@ def _guess(body: bytes) -> str:
         start = error.start
     # The sample begins near the first byte that is not UTF-8, which may be far into the file.
     start = max(0, start - _SAMPLE // 2) // 4 * 4
-    encoding = chardet.detect(body[start : start + _SAMPLE])["encoding"]
+    encoding = guess_encoding(body[start : start + _SAMPLE])
     if encoding is None:
         raise _binary()
     return codecs.lookup(encoding).name

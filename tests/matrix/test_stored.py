@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).with_name("stored")
 
 
 @pytest.mark.parametrize("regate", [[], ["--baseline", HERE / "baseline-1.json"]])

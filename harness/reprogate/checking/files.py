@@ -1,0 +1,35 @@
+"""``check`` from start to end: read the files, inspect them, and write the clean rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from reprogate.checking.inspection import Rules, inspect
+from reprogate.checking.report import CheckReport, make_report, write_clean
+from reprogate.data.dataset import read_dataset
+from reprogate.data.options import ReadOptions
+from reprogate.data.reader import check_same_kind
+from reprogate.data.table import Progress
+
+
+def check_files(
+    train: Path,
+    eval: Path | None,
+    clean: Path | None,
+    reading: ReadOptions,
+    rules: Rules,
+    show_text: bool,
+    stage: Callable[[str], Progress],
+) -> CheckReport:
+    """Check a training file, and any evaluation file against it, by the same two columns."""
+    dataset = read_dataset(train, reading, stage("reading"))
+    if clean:
+        check_same_kind(dataset.table, clean)
+    inspections = [inspect(dataset, rules, None, stage("checking"))]
+    if eval:
+        text, label = (str(dataset.name(column)) for column in (dataset.text, dataset.label))
+        other = read_dataset(eval, replace(reading, text=text, label=label), stage("reading"))
+        inspections.append(inspect(other, rules, inspections[0], stage("checking")))
+    report = make_report(inspections, show_text)
+    report.clean = write_clean(inspections[0], clean) if clean else None
+    return report

@@ -1,0 +1,92 @@
+"""``reduce`` from start to end: read the file, reduce it, and write what may be shared."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from reprogate.data.dataset import read_dataset
+from reprogate.data.options import ReadOptions
+from reprogate.data.reader import check_same_kind, save_content
+from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED
+from reprogate.messages.text import counted, row_place
+from reprogate.reducing.bundle import make_bundle
+from reprogate.reducing.reduction import Reduced, Reduction
+from reprogate.reducing.settings import Settings
+from reprogate.storage.atomic import write_atomically
+from reprogate.storage.documents import Document
+from reprogate.worker import processes
+
+_ROWS_SHOWN = 10
+
+
+class ReduceReport(Document):
+    rows: list[int]
+    lines: list[int | None]
+    runs: int
+    minimal: bool
+    scrubbed: bool
+    failure: str
+    message: str
+
+
+def reduce_file(
+    file: Path,
+    reading: ReadOptions,
+    settings: Settings,
+    out: Path,
+    bundle: Path | None,
+    tell: Callable[[str], None],
+) -> tuple[ReduceReport, int]:
+    """Give the report and the exit code. Every child of this process is killed at the end."""
+    dataset = read_dataset(file, reading)
+    check_same_kind(dataset.table, out)
+    for line in (dataset.describe(), *dataset.table.notes):
+        tell(f"{file}: {line}")
+    reduction = Reduction(dataset, settings, tell)
+    processes.adopt_orphans()
+    try:
+        reduced = reduction.run()
+    finally:
+        processes.kill_descendants()
+
+    short = reduced.content is None or (reduced.shortfall and settings.scrub)
+    code = INTERRUPTED if reduced.interrupted else INCOMPLETE if short else GREEN
+    lines = list(dataset.table.source.lines(reduced.rows))
+    message = _message(reduced, lines, reduction.probes.runs, out)
+    if reduced.content is not None:
+        save_content(dataset.table, out, reduced.content)
+    if bundle and code == GREEN:
+        content = make_bundle(reduced, file, settings.command, reduction.hide)
+        write_atomically(bundle, content, "the bundle")
+    if bundle:
+        message += f"\nwrote {bundle}" if code == GREEN else "\nno bundle was written"
+    report = ReduceReport(
+        rows=[row + 1 for row in reduced.rows],
+        lines=lines,
+        runs=reduction.probes.runs,
+        minimal=reduced.minimal,
+        scrubbed=reduced.scrubbed,
+        failure=reduced.failure,
+        message=os.fsencode(message).decode(errors="replace"),
+    )
+    return report, code
+
+
+def _message(reduced: Reduced, lines: list[int | None], runs: int, out: Path) -> str:
+    if reduced.content is None:
+        return "nothing was written: the first run had not finished. Give it a larger --budget."
+    places = [
+        row_place(row + 1, line)
+        for row, line in zip(reduced.rows[:_ROWS_SHOWN], lines, strict=False)
+    ]
+    more = ", ..." * (len(reduced.rows) > _ROWS_SHOWN)
+    size = f"{counted(len(reduced.rows), 'row')}{'' if reduced.minimal else ', not yet minimal,'}"
+    said = [
+        f"failure: {reduced.failure}",
+        f"{size} after {counted(runs, 'run')}: {', '.join(places)}{more}",
+    ]
+    if reduced.scrubbed:
+        kept = f", apart from the characters {''.join(reduced.kept)!a}" if reduced.kept else ""
+        return "\n".join([*said, f"wrote {out}; its values are synthetic{kept}"])
+    why = f": {reduced.shortfall}" if reduced.shortfall else ""
+    return "\n".join([*said, f"wrote {out}, which is NOT scrubbed and holds original data{why}"])

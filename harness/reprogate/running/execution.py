@@ -1,0 +1,109 @@
+"""Running a plan's cells, several at once, and each red failure a second time."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+
+from reprogate.api.target import DEVICE
+from reprogate.config.envs import EnvConfig
+from reprogate.config.targets import TargetConfig
+from reprogate.environments.devices import gpus_needed
+from reprogate.gating.verdicts import set_verdict
+from reprogate.matrix.cell_key import CPU, CellKey
+from reprogate.matrix.results import CellResult
+from reprogate.planning.plan import Plan
+from reprogate.running.loading import Run
+from reprogate.running.outcomes import OutcomeReader
+from reprogate.running.tasks import submit
+
+
+class Execution:
+    """The cells that have run, and the notes and installed versions that their workers gave."""
+
+    def __init__(self, run: Run, plan: Plan) -> None:
+        self.plan = plan
+        self.cells: list[CellResult] = []
+        self.interrupted = False
+        self.notes: list[str] = []
+        self.environments: dict[str, dict[str, str]] = {}
+        self._run = run
+        self._reader = OutcomeReader(run.catalogue, run.tasks.trials.get("whole"))
+        self._pythons: dict[str, str] = {}
+        self._blockers: dict[tuple[str, int], list[str]] = {}
+        # pydantic finishes a model on first use. If two threads meet there, one gets no fields.
+        for model in (CellResult, EnvConfig, TargetConfig):
+            model.model_rebuild()
+
+    def run_all(self, finished: Callable[[CellResult], None]) -> None:
+        """Fill ``cells``, and then close the executor."""
+        run = self._run
+        jobs = run.request.jobs or run.project.config.jobs or run.capacity.jobs
+        threads = ThreadPoolExecutor(jobs)
+        futures: dict[Future[CellResult], CellKey] = {}
+        try:
+            for key in self.plan.cells:
+                futures[threads.submit(self.run_cell, key)] = key
+            for future in as_completed(futures):
+                finished(future.result())
+        except KeyboardInterrupt:
+            if not futures:
+                raise
+            self.interrupted = True
+        finally:
+            done = {key: future for future, key in futures.items() if future.done()}
+            threads.shutdown(wait=False, cancel_futures=True)
+            run.pool.close()
+        unfinished = {"outcome": "error", "message": "interrupted before it finished"}
+        self.cells = [
+            done[key].result() if key in done else CellResult.of(key, **unfinished)
+            for key in self.plan.cells
+        ]
+
+    def run_cell(self, key: CellKey) -> CellResult:
+        """Run one cell, unless the plan skips it. The gate may yet turn its skip into ``lost``."""
+        run, skip = self._run, self.plan.cells[key]
+        cell = CellResult.of(key, outcome="skip", message=skip) if skip else self._attempt(key)
+        before = run.baseline.cells.get(key.id) if run.baseline else None
+        set_verdict(cell, before, run.project.config.metrics)
+        if cell.outcome == "fail" and cell.red and run.request.gated:
+            self._confirm(cell)
+            set_verdict(cell, before, run.project.config.metrics)
+        return cell
+
+    def ask_doctor(self, cell: CellResult) -> list[str]:
+        """For a device cell that did not pass, say what keeps its environment from the GPU."""
+        run = self._run
+        needs = run.catalogue.scenarios[cell.scenario].needs[cell.key.variant]
+        on_gpu = cell.device != CPU and cell.outcome in ("skip", "fail")
+        wanted = on_gpu or (DEVICE in needs and cell.outcome == "fail")
+        if not wanted or self.interrupted or run.capacity.remote:
+            return []
+        env, gpu = run.tasks.environment(cell.env), max(gpus_needed(cell.device) - 1, 0)
+        python = self._pythons.get(cell.env) or env.get("python")
+        if "recipe" in env and python is None:
+            return []  # no cell needed it built
+        if (cell.env, gpu) not in self._blockers:
+            from reprogate.doctor.examination import cuda_blockers
+
+            found = cuda_blockers(run.catalogue, python, env.get("image"), gpu)
+            self._blockers[cell.env, gpu] = found
+        return self._blockers[cell.env, gpu]
+
+    def _confirm(self, cell: CellResult) -> None:
+        """Run a failed cell again in a new interpreter, to see whether it is flaky."""
+        again = self._attempt(cell.key, fresh=True)
+        cell.passed_on_rerun = again.outcome == "pass"
+        # A new interpreter spends some of its time on imports, so its timeout proves nothing.
+        if again.outcome == "fail" and again.signature != cell.signature and again.fault != "hang":
+            self.notes.append(f"{cell.id} failed differently when rerun: {again.signature}")
+
+    def _attempt(self, key: CellKey, fresh: bool = False) -> CellResult:
+        answer = submit(self._run.pool, self._run.tasks.for_cell(key, fresh))
+        if answer.get("versions"):
+            self.environments.setdefault(key.env, answer["versions"])
+            self._pythons.setdefault(key.env, answer["python"])
+        if answer.get("not_forked") and answer["outcome"] == "pass":
+            who = key.target or key.scenario
+            self.notes.append(f"{who} gets a new interpreter for each cell: {answer['not_forked']}")
+        if answer.get("moved"):
+            self.notes.append(f"{key.id} ran again, because its node was lost")
+        return self._reader.read(key, answer)

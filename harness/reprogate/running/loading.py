@@ -1,0 +1,100 @@
+"""The first step of a run: reading and checking everything that its request names."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogate.api.extensions import Pool
+from reprogate.api.trial import Trial
+from reprogate.catalogue.plugins import Catalogue, load_catalogue
+from reprogate.config.project import Project, load_project
+from reprogate.data.tokenizer_file import read_tokenizer
+from reprogate.errors import UsageError, require_posix, unknown
+from reprogate.executors.capacity import Capacity, local_capacity
+from reprogate.matrix.baseline import Baseline, load_baseline
+from reprogate.matrix.selection import Axes, Selection
+from reprogate.planning.names import select
+from reprogate.running import last_failed
+from reprogate.running.request import Request
+from reprogate.running.tasks import Tasks
+from reprogate.storage.atomic import check_writable
+
+_DEFAULT_BASELINE = "reprogate.baseline.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the later steps work from."""
+
+    request: Request
+    project: Project
+    catalogue: Catalogue
+    baseline_file: Path | None
+    baseline: Baseline | None
+    pool: Pool
+    capacity: Capacity
+    selection: Selection
+    tasks: Tasks
+    notes: list[str]  # on how the data file was read
+
+
+@contextlib.contextmanager
+def load(
+    request: Request, project: Project | None = None, catalogue: Catalogue | None = None
+) -> Iterator[Run]:
+    """Read the config, plugins, baseline and data, and start the executor.
+
+    Leaving the block ends every process that the run started.
+    """
+    require_posix("running cells")
+    project = project or load_project(request.config)
+    config = project.config
+    catalogue = catalogue or load_catalogue(config.plugins, project.root)
+    if request.executor not in catalogue.executors:
+        raise unknown("executor", request.executor, catalogue.executors)
+    file = _find_baseline(request, project) if request.gated else None
+    baseline = load_baseline(file, request.update_baseline) if file else None
+    with contextlib.closing(catalogue.executors[request.executor].start()) as pool:
+        capacity = getattr(pool, "capacity", None) or local_capacity()
+        selection = _select(request, project, catalogue, capacity)
+        trials, notes = _load_trials(request)
+        named = project.root / config.tokenizer if config.tokenizer else None
+        tokenizer = read_tokenizer(request.tokenizer or named)
+        timeout, fresh = request.timeout or config.timeout, request.isolation == "fresh"
+        tasks = Tasks(project, catalogue, trials, timeout, fresh, tokenizer)
+        yield Run(
+            request, project, catalogue, file, baseline, pool, capacity, selection, tasks, notes
+        )
+
+
+def _find_baseline(request: Request, project: Project) -> Path | None:
+    path = request.baseline
+    if path is None:
+        named = project.config.baseline
+        path = Path(os.path.relpath(project.root / (named or _DEFAULT_BASELINE)))
+        if not (named or path.exists() or request.update_baseline):
+            return None
+    if request.update_baseline:
+        check_writable(path, "the baseline")
+    return path
+
+
+def _select(
+    request: Request, project: Project, catalogue: Catalogue, capacity: Capacity
+) -> Selection:
+    flags = Axes(**{axis: list(getattr(request, axis)) for axis in Axes.model_fields})
+    name = os.fsencode(request.data.name).decode(errors="replace") if request.data else None
+    red = last_failed.recall(project) if request.last_failed else None
+    if red == []:
+        raise UsageError("no cell was red in the last run here. Run without --last-failed.")
+    return select(project, catalogue, flags, name, red, capacity.gpus)
+
+
+def _load_trials(request: Request) -> tuple[dict[str, Trial], list[str]]:
+    if request.data is None:
+        return {}, []
+    from reprogate.data.trials import load_trials  # pyarrow is slow to import
+
+    return load_trials(request.data, request.reading)

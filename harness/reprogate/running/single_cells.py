@@ -1,0 +1,43 @@
+"""Running and judging one cell at a time, as pytest asks for them."""
+
+import functools
+from dataclasses import replace
+
+from reprogate.gating.gate import cells_that_count
+from reprogate.matrix.cell_key import CellKey
+from reprogate.matrix.results import Results
+from reprogate.running import steps
+from reprogate.running.execution import Execution
+from reprogate.running.loading import Run
+
+
+class SingleCells:
+    """Gives each cell the verdict that a whole run would. No cell runs twice."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._plan = steps.plan(run)
+        self._execution = Execution(run, self._plan)
+        self._run_once = functools.cache(self._execution.run_cell)
+
+    def all_keys(self) -> list[CellKey]:
+        """List the planned cells, and those that only the baseline has."""
+        recorded = self._run.baseline.by_key() if self._run.baseline else {}
+        selected = filter(self._run.selection.includes, recorded)
+        return list(dict.fromkeys([*self._plan.cells, *selected]))
+
+    def judge(self, key: CellKey) -> Results:
+        """Give results whose first cell is this one.
+
+        Whether a skip is lost depends on other cells, so as many of those run as it takes to know.
+        """
+        ran = {key: self._run_once(key)} if key in self._plan.cells else {}
+        if ran and ran[key].outcome == "skip":
+            for has in (has for _, _, has in self._plan.required.each() if has(key)):
+                for other in cells_that_count(list(filter(has, self._plan.cells))):
+                    ran[other] = self._run_once(other)
+                    if ran[other].outcome in ("pass", "fail"):
+                        break
+        self._execution.cells = [cell.model_copy() for cell in ran.values()]
+        alone = self._run.selection.model_copy(update={"cells": [key.id]})
+        return steps.judge(replace(self._run, selection=alone), self._execution)

@@ -1,0 +1,117 @@
+"""The JSON messages between the controller and a worker.
+
+The controller starts a worker with a ``Launch``, sends it each ``Task``, and gets an ``Answer``.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
+
+
+class Env(TypedDict, total=False):
+    """How to get an environment on the machine that runs the cell. Empty is its own Python."""
+
+    python: str
+    image: str
+    memory: str
+    recipe: dict[str, Any]  # the arguments of a Recipe, for a venv to build
+
+
+class Reference(TypedDict):
+    """Where a worker finds something that a plugin declares."""
+
+    plugin: str
+    name: str
+
+
+class OwnTarget(TypedDict):
+    """The user's command or function. Most keys are those of its table in the config."""
+
+    name: str
+    command: list[str]
+    function: str | None
+    refusal: str | None
+    text: str
+    label: str
+    files: dict[str, str]  # the fixed paths, by placeholder
+    predicts: bool
+    requires: list[str]
+
+
+class Boot(TypedDict):
+    """What ``boot.py`` needs to make reprogate importable under any interpreter."""
+
+    env: Env
+    sources: dict[str, str]  # the file of each top-level module
+    root: str  # the working folder
+    path: list[str]  # the user's folders for sys.path
+
+
+class Launch(Boot):
+    """The settings of one server. Tasks with equal launches share it."""
+
+    plugins: list[str]
+    preload: list[str]
+    import_timeout: float
+    temp: str | None  # a folder for what imports leave behind, removed when the server ends
+
+
+class ChecksLaunch(Boot):
+    """The settings of ``doctor``'s checks inside an image."""
+
+    main: str  # the module to run in place of a server
+    checks: list[Reference]
+    gpu: int | None
+    probe_timeout: float | None
+
+
+class _AnyTask(TypedDict):
+    launch: Launch
+    plugin_target: Reference | None
+    own_target: OwnTarget | None
+    device: str
+    timeout: float
+    fresh: bool  # start a new interpreter, and do not fork
+
+
+class Task(_AnyTask, total=False):
+    """A cell to run. Without ``scenario`` it asks about ``modules``, or about its function."""
+
+    scenario: Reference
+    variant: str | None
+    rows: dict[str, Sequence[Sequence[str | None]]] | None  # the fields of a Trial
+    tokenizer: str | None
+    restarted: bool
+    modules: list[str]
+
+
+class _AnyAnswer(TypedDict):
+    outcome: Literal["pass", "fail", "skip", "error"]
+    message: str
+
+
+class Answer(_AnyAnswer, total=False):
+    """How a task ended. Each process on the way back adds what it knows."""
+
+    # From the cell:
+    kind: str  # of a failure
+    detail: str
+    metrics: dict[str, float]
+    curves: dict[str, list[float | None]]
+    installed: list[str]  # those of the task's modules that are there
+    features: list[str]
+    # From its supervisor:
+    suspect: str | None
+    log: str
+    seconds: float
+    # From the executor:
+    python: str
+    versions: dict[str, str]
+    not_forked: str | None  # why the cell needed a new interpreter
+    moved: bool  # it ran again, because its Ray node was lost
+
+
+def error_answer(message: str) -> Answer:
+    """Make the answer for a task that could not be run or judged."""
+    return {"outcome": "error", "message": message}

@@ -1,0 +1,17 @@
+import pytest
+
+import reprogate
+
+
+def test_the_python_api_does_what_run_does(folder, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder.path / "cache"))
+    config = folder.toy().mode("phantom").path / "reprogate.toml"
+    results = reprogate.run(config=config, targets=["toy"])
+    assert results.exit_code == 1
+    assert {c.id: c.verdict for c in results.cells} == folder.run("--target", "toy").verdicts
+    with pytest.raises(reprogate.UsageError, match="unknown target"):
+        reprogate.run(config=config, targets=["tyo"])
+
+
+def test_every_public_name_loads():
+    assert [getattr(reprogate, name).__name__ for name in reprogate.__all__] == reprogate.__all__
