@@ -1,7 +1,5 @@
 """The checks, executors and reporters that come with reprogate, declared as any plugin's are."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """One search: check both ends, narrow down, and say what was found."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 

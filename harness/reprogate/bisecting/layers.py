@@ -1,7 +1,5 @@
 """A probe's venv: one release installed, and links to everything else that is held fixed."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.metadata
 import os

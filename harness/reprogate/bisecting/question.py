@@ -1,7 +1,5 @@
 """From the flags of ``bisect`` to a finished search."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

@@ -1,7 +1,5 @@
 """Binary search among releases, some of which cannot be judged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal
 

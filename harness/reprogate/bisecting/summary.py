@@ -1,7 +1,5 @@
 """A finished search as Markdown, for an issue or a pull request."""
 
-from __future__ import annotations
-
 from packaging.version import Version
 
 from reprogate.bisecting.bisection import Boundary

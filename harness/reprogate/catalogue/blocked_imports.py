@@ -1,7 +1,5 @@
 """Keeping chosen packages out of this process."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Collection, Iterator

@@ -1,7 +1,5 @@
 """Loading plugins into one catalogue. A plugin that does not load stops the run."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import importlib

@@ -1,7 +1,5 @@
 """The kinds of finding, and what one holds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 

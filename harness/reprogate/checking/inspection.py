@@ -1,7 +1,5 @@
 """All the findings about one file, or about an evaluation file beside its training file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

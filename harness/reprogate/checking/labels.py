@@ -1,7 +1,5 @@
 """Findings about labels. ``labels`` has a null wherever a row has no label."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """FlaggedRows the texts that are too long for a model."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Findings about texts that occur more than once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 

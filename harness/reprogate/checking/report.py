@@ -1,7 +1,5 @@
 """What ``check`` reports: its JSON document, which the terminal output is made from too."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections import defaultdict

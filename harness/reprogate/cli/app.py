@@ -1,7 +1,5 @@
 """The ``reprogate`` command. Each subcommand imports what it needs when it runs."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import io

@@ -1,7 +1,5 @@
 """``reprogate bisect``."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

@@ -1,7 +1,5 @@
 """Where a command's reports go."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """``reprogate init``."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from reprogate.errors import UsageError

@@ -1,7 +1,5 @@
 """Checking and writing the files that a command was asked for."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from pathlib import Path

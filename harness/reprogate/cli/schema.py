@@ -1,7 +1,5 @@
 """``reprogate schema``."""
 
-from __future__ import annotations
-
 import json
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """Finding and parsing the config file. What its keys mean is in ``config``."""
 
-from __future__ import annotations
-
 import tomllib
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """``reprogate.toml``, or ``[tool.reprogate]`` in ``pyproject.toml``."""
 
-from __future__ import annotations
-
 import functools
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The config's ``[targets.NAME]`` tables."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from pathlib import PurePath

@@ -1,7 +1,5 @@
 """A file's bytes. A large file is mapped, so that it is not held in memory beside its table."""
 
-from __future__ import annotations
-
 import contextlib
 import mmap
 from pathlib import Path

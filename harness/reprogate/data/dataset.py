@@ -1,7 +1,5 @@
 """A table with its text and label columns chosen."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ pyarrow reads each chunk that is regular. A chunk that is not is read record by 
 bad row keeps its number and takes no other row with it.
 """
 
-from __future__ import annotations
-
 import codecs
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Going back from a delimited file's rows to its lines and its bytes."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 import re

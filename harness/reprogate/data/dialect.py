@@ -4,8 +4,6 @@ One rule keeps rows from merging: a quote opens a quoted field only if that fiel
 closed, just before a separator or a line end. Any other quote is an ordinary character.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """fastText's format: one row a line, with its label written ``__label__name``."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Finding where a table starts, and whether it starts with a header."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """The documented limits on a data file. Past one, the file is refused rather than half read."""
 
-from __future__ import annotations
-
 FIELD_BYTES = 8 * 1024**2
 COLUMNS = 10_000
 UNPACKED_BYTES = 1024**3

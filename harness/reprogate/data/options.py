@@ -1,7 +1,5 @@
 """The flags that override the reader's guesses. Importing this does not import pyarrow."""
 
-from __future__ import annotations
-
 import codecs
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Parquet."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reading any data file into a table. The content decides the format, not the file's name."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import re

@@ -1,7 +1,5 @@
 """Working out a delimited file's dialect."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import Counter

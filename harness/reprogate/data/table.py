@@ -1,7 +1,5 @@
 """A data file as columns of strings, whatever its format."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol

@@ -1,7 +1,5 @@
 """A data file's text as UTF-8 bytes, which pyarrow needs, and back."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reading the user's ``--tokenizer``."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path

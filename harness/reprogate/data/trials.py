@@ -1,7 +1,5 @@
 """The user's rows as trials: the whole file split for ``dataset``, and a sample to poison."""
 
-from __future__ import annotations
-
 import random
 from collections import defaultdict
 from pathlib import Path

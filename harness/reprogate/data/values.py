@@ -1,7 +1,5 @@
 """Typed values, as JSON, Parquet and spreadsheets have them: spelling one, and editing one."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 import json

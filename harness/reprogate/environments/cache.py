@@ -5,8 +5,6 @@ Building, claiming and removing a venv all happen under its lock. A run claims i
 on a file of its own, so the claim ends with the process, however that ends.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import logging

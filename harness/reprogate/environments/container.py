@@ -1,7 +1,5 @@
 """A worker in a container, with the pipes of a local process."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Device names, and the GPUs that this machine has."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

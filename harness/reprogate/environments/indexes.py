@@ -1,7 +1,5 @@
 """Where the user gets packages from. uv ignores pip's settings, so they are translated for it."""
 
-from __future__ import annotations
-
 import configparser
 import os
 import re

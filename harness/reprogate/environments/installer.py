@@ -1,7 +1,5 @@
 """Running uv for one venv."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.metadata
 import os

@@ -1,7 +1,5 @@
 """What an environment is built from, and the digest under which it is cached."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

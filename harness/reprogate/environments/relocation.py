@@ -1,7 +1,5 @@
 """The files that a worker needs, and its launch once they lie somewhere else."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reading a venv's installed files."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import os

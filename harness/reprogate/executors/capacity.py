@@ -1,7 +1,5 @@
 """How much an executor can run. One that does not say has this machine's."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The Ray executor: each cell is a task on a cluster that is already running."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import sys

@@ -1,7 +1,5 @@
 """Joining a Ray cluster, without letting Ray take over this process."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

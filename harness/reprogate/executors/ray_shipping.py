@@ -1,7 +1,5 @@
 """Sending sources and the project to a node that does not share this file system."""
 
-from __future__ import annotations
-
 import io
 import os
 import zipfile

@@ -1,7 +1,5 @@
 """The controller's end of one ``worker.server``, and the local process that holds it."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import json

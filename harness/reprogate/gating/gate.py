@@ -1,7 +1,5 @@
 """Judging a whole run: which cells are lost, and the exit code."""
 
-from __future__ import annotations
-
 from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED, RED
 from reprogate.gating.verdicts import set_verdict
 from reprogate.matrix.baseline import Baseline

@@ -1,7 +1,5 @@
 """``--update-baseline``: deciding whether results may be recorded, and merging them in."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

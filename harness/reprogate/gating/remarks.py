@@ -1,7 +1,5 @@
 """What a run's reader should know beyond its cells' verdicts."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterator, Sequence
 

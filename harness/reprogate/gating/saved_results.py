@@ -1,7 +1,5 @@
 """Reading saved results back, joined into one set and gated again if asked."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The baseline: recorded outcomes, in a file that gets committed and reviewed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Self

@@ -1,7 +1,5 @@
 """Which cells a run's flags ask for, and which of them must really be tested."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel, ConfigDict

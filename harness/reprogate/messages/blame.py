@@ -1,7 +1,5 @@
 """Naming the fault behind a failure's message."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Putting untrusted text into Markdown."""
 
-from __future__ import annotations
-
 import re
 
 from reprogate.messages.text import one_line

@@ -1,7 +1,5 @@
 """Hiding what is private. Text from users' programs, files and machines leaves by ``redact``."""
 
-from __future__ import annotations
-
 import contextlib
 import getpass
 import os

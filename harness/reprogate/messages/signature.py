@@ -1,7 +1,5 @@
 """A failure's signature: the same on every run and machine, and different for another failure."""
 
-from __future__ import annotations
-
 import re
 
 _LONGEST = 600

@@ -1,7 +1,5 @@
 """Checking every name that the user gave, in flags or in the config."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 from reprogate.api.scenario import Scenario

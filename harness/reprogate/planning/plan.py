@@ -1,7 +1,5 @@
 """From config and flags to the cells of a run."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence

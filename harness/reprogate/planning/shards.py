@@ -1,7 +1,5 @@
 """Splitting a plan into shards, and checking that saved results are the shards of one plan."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Sequence

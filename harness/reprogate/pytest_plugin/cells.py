@@ -1,7 +1,5 @@
 """Cells as pytest items, with the verdicts that ``reprogate run`` gives."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Generator, Iterator
 from pathlib import Path

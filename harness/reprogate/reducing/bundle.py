@@ -1,7 +1,5 @@
 """A zip for a bug report: the data, the command, the versions, the error and a summary."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import json

@@ -1,7 +1,5 @@
 """What earlier, unfinished attempts at the same reduction found out."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Sequence

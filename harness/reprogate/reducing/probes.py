@@ -1,7 +1,5 @@
 """Running the user's command on candidate files."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

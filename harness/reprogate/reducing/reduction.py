@@ -1,7 +1,5 @@
 """One reduction: confirm the failure, shrink the rows, scrub what is left, confirm again."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -5,8 +5,6 @@ are, from least to most telling: the shape (lengths of words, spaces, small inte
 character that is not an ASCII letter or digit, and each word.
 """
 
-from __future__ import annotations
-
 import random
 import re
 import string

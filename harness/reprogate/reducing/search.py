@@ -5,8 +5,6 @@ item is needed, and everything after it is not. It keeps that item, and searches
 again. That costs about log2(n) tests for each item that is needed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 

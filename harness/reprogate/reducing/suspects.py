@@ -1,7 +1,5 @@
 """The order in which rows are tried: those that ``check`` suspects come first."""
 
-from __future__ import annotations
-
 import itertools
 
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """Curves as the coordinates of a small line chart."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Printing for people, with users' text kept as text."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

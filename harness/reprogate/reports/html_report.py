@@ -1,7 +1,5 @@
 """Results as one page that needs no other file, no network and no script."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import jinja2

@@ -1,7 +1,5 @@
 """Results as JUnit XML, in which nothing looks like a pass that was not one."""
 
-from __future__ import annotations
-
 import io
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite

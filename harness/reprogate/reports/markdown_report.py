@@ -1,7 +1,5 @@
 """Results as Markdown, for a pull request or a job's summary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from reprogate.matrix.results import CellResult, Results

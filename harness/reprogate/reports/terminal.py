@@ -1,7 +1,5 @@
 """Results for people: live progress and a matrix in a terminal, plain lines in a pipe."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 

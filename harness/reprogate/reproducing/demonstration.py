@@ -1,7 +1,5 @@
 """Running one scenario on ordinary code and on guarded code, to show both of its sides."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Each project's red cells, kept in the user's cache so that the project may be read-only."""
 
-from __future__ import annotations
-
 from reprogate.config.project import Project
 from reprogate.matrix.results import Results
 from reprogate.storage.journal import Journal

@@ -1,7 +1,5 @@
 """From a worker's answer to a cell's outcome: its signature, its fault, and nothing private."""
 
-from __future__ import annotations
-
 from reprogate.api.generated import generated_trial
 from reprogate.api.trial import Trial
 from reprogate.catalogue.plugins import Catalogue

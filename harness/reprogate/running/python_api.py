@@ -1,7 +1,5 @@
 """``reprogate.run``: the ``run`` command as a function."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a run is asked to do: the flags of ``reprogate run``."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Describing a cell to a worker."""
 
-from __future__ import annotations
-
 import functools
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Writing a file so that readers see the old content or the new, never a part."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import secrets

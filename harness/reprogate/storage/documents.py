@@ -1,7 +1,5 @@
 """Reading config, baselines and results, with errors that name the file and the place in it."""
 
-from __future__ import annotations
-
 import json
 import typing
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Checking diagnoses against the user's data file or environment."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """From the patterns that matched to ranked diagnoses."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO, Literal
 

@@ -1,7 +1,5 @@
 """Reading a log of any size, in blocks, as text without its decoration."""
 
-from __future__ import annotations
-
 import codecs
 import html
 import re

@@ -1,7 +1,5 @@
 """A diagnosis as a reply to paste into an issue."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from reprogate.messages.markdown import code, text

@@ -3,8 +3,6 @@
 One Aho-Corasick pass finds each pattern's key phrase. Only there is the pattern itself tried.
 """
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import re
