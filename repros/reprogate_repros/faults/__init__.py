@@ -12,6 +12,7 @@ import math
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from reprogate import Fault
 
@@ -31,7 +32,7 @@ def _read(file: Path) -> tuple[float, Fault]:
         table = tomllib.loads(file.read_text(encoding="utf-8"))
         order, terms = float(table.pop("order", math.inf)), table.pop("terms", {})
         fault = Fault(file.stem, **table)
-        patterns = {
+        patterns: dict[str, Any] = {
             key: [_TERM.sub(lambda term: terms[term[1]], each) for each in getattr(fault, key)]
             for key in ("signatures", "hints", "shows_as")
         }
