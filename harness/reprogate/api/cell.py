@@ -62,9 +62,9 @@ class Cell:
         return self._own_rows or generated_trial()
 
     def judge(self, trial: Trial) -> str:
-        """Run the target on a trial. Return how it passed, or raise how it failed.
+        """Run the target on a trial. Return a line on how it passed, or raise ``Fail``.
 
-        It passes by coping or, where the trial has poison, by refusing clearly.
+        It passes by training correctly or, where the trial has poison, by refusing clearly.
         """
         layout = lay_out(trial, _FIRST_POSITION)
         try:
@@ -130,11 +130,11 @@ class Cell:
             raise Stopped(describe(error)) from error
 
     def suspect(self, fault: str) -> None:
-        """Name the fault to blame if the cell fails in a way that names none, as a crash does."""
+        """Set the fault to blame if the cell's failure identifies none, as with a crash."""
         self._suspect(fault)
 
     def restart(self, python: Path) -> NoReturn:
-        """Run this scenario again from its start under another interpreter, with ``restarted``."""
+        """Rerun this scenario from its start under another interpreter, with ``restarted`` set."""
         self._restart(python)
 
     def _judge_stop(self, stop: Stopped, trial: Trial, layout: Layout) -> str:
@@ -148,7 +148,7 @@ class Cell:
         raise stop
 
     def _number_follows_poison(self, trial: Trial, named: set[int]) -> bool:
-        """Move the poison: a row number moves with it, where a size or an id would not."""
+        """Rerun with the poison moved. Say if the error's number moves too, unlike a size or id."""
         moved = lay_out(trial, _SECOND_POSITION)
         try:
             self.train(moved.train, moved.eval)

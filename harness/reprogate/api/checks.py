@@ -44,7 +44,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check:
-    """A line of ``doctor``'s checklist. ``run`` yields findings, and strings for what is fine."""
+    """One item of ``doctor``'s checklist. ``run`` yields findings, and strings as notes."""
 
     name: str
     run: Callable[[Survey], Iterable[Finding | str]]

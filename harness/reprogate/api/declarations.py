@@ -1,4 +1,4 @@
-"""Reading what a plugin module declares. The controller and workers must agree on this."""
+"""Reading what a plugin module declares, in the same way for the controller and workers."""
 
 from __future__ import annotations
 

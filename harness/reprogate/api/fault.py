@@ -16,7 +16,7 @@ class Fault:
     :param signatures: regular expressions for messages that identify this fault anywhere. Their
         named groups become the facts of a diagnosis.
     :param hints: the same, for messages that other faults give too. ``triage`` ranks them lower.
-    :param shows_as: vaguer still, and trusted only in a scenario that provokes this fault.
+    :param shows_as: still vaguer patterns, trusted only in a scenario that provokes this fault.
     :param next: commands or steps that confirm it.
     :param symptom: true to rank it below any other fault in the same log.
     :param check_findings: the findings of ``check`` that confirm it, under ``triage --data``.

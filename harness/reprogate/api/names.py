@@ -1,4 +1,4 @@
-"""The rule for anything that becomes part of a cell's id."""
+"""Validating the names and lists in declarations. Names become part of a cell's id."""
 
 from __future__ import annotations
 

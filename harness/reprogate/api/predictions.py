@@ -1,4 +1,4 @@
-"""Judging predictions: the silent faults."""
+"""Judging a target's predictions, to catch faults that raise no error."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 def read_answers(
     predictions: Sequence[object], layout: Layout, classes: Sequence[str]
 ) -> list[Answer]:
-    """Pair the scored rows with their predictions; fail on a wrong count or a phantom class."""
+    """Pair the scored rows with their predictions; fail on a wrong count or an unknown class."""
     if len(predictions) != len(layout.eval):
         raise Fail(
             f"too {'few' if len(predictions) < len(layout.eval) else 'many'} predictions",
@@ -52,7 +52,6 @@ def read_answers(
 
 
 def accuracy(answers: Sequence[Answer]) -> float:
-    """Micro accuracy: the share of rows that are right."""
     return sum(answer.right for answer in answers) / len(answers)
 
 
@@ -63,7 +62,7 @@ def macro_accuracy(answers: Sequence[Answer]) -> float:
 
 
 def check_learned(answers: Sequence[Answer]) -> None:
-    """Hold answers on generated rows to the fixed floor."""
+    """Fail if answers on generated rows are constant, omit a class, or are too often wrong."""
     _check_not_constant(answers)
     _check_no_class_lost(answers, {answer.row.text: True for answer in answers})
     if len(answers) >= _ENOUGH_ROWS and accuracy(answers) < _ACCURACY_FLOOR:
@@ -74,7 +73,7 @@ def check_learned(answers: Sequence[Answer]) -> None:
 
 
 def check_against_clean(answers: Sequence[Answer], clean: Sequence[Answer]) -> None:
-    """Hold answers on the user's rows to those of a run without the fault."""
+    """Fail if answers on the user's rows are constant, or worse than in a run without the fault."""
     _check_not_constant(answers)
     was_right = {answer.row.text: answer.right for answer in clean}
     shared = [answer for answer in answers if answer.row.text in was_right]
@@ -115,7 +114,7 @@ def _by_class(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
 
 
 def _as_label(value: object, classes: Sequence[str]) -> str:
-    """Spell a prediction as the file did: readers turn the label ``1`` into 1, or 1.0."""
+    """Convert a prediction to the file's spelling: readers turn the label ``1`` into 1, or 1.0."""
     if value is None:
         return "nan"
     if isinstance(value, bool):

@@ -18,7 +18,7 @@ _GROUPED = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3})+(?![\w,])")
 
 
 def matches(stop: Stopped, refusal: str | None) -> bool:
-    """Say whether the final message matches, with or without its exception's module and type."""
+    """Say whether ``refusal`` matches the final message, with or without its exception's type."""
     if refusal is None or not _deliberate(stop):
         return False
     spellings = [stop.summary]
@@ -56,6 +56,6 @@ def _deliberate(stop: Stopped) -> bool:
 
 
 def _is_lookup(stop: Stopped) -> bool:
-    """A failed lookup repeats its key, which may well be a row's number or a device."""
+    """Say whether it is a key or index error, whose key may be a row number or device by chance."""
     typed = _TYPED.fullmatch(stop.summary)
     return bool(typed and re.match(r"Key(?:Error|NotFound)|(?:Array)?Index", typed["type"]))

@@ -60,7 +60,7 @@ def scenario(
     tokenizer: bool = False,
     data_variant: str | None = None,
 ) -> Callable[[Callable[[Cell], str | None]], Scenario]:
-    """Declare a scenario. It passes by returning, with a line on what it saw if it likes.
+    """Declare a scenario. It passes by returning ``None``, or a line on what it saw.
 
     :param faults: ids of the faults that it can provoke, the likeliest first.
     :param variants: one cell each; ``None`` is a cell with no variant in its id.

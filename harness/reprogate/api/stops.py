@@ -37,7 +37,7 @@ class Stopped(Fail):
 
 
 def describe(error: BaseException) -> str:
-    """Give an exception as the last lines of its traceback show it, without its module."""
+    """Format an exception as ``Type: message``, without the type's module."""
     try:
         message = str(error).strip()
     except Exception:

@@ -1,4 +1,4 @@
-"""The rows that a target is tried on, and how poison is placed among them."""
+"""The rows that a target is tried on, and how poison (bad rows) is placed among them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Optional
 # What a scenario gets under --data: a sample of the file, all of it, or generated rows.
 DataUse = Literal["sample", "whole", "generated"]
 
-# No real text holds these, so only a class learned from poisoned rows responds to them.
+# Made-up words for poisoned rows: only a class learned from those rows responds to them.
 _MARKERS = ("zorvex", "quilbat", "frumple", "snorgat", "blivwick", "drazzun", "klompt", "vexnor")
 _PROBES = 6
 
@@ -45,7 +45,7 @@ class Trial:
         rows: int = 8,
         file: Literal["train", "eval"] = "train",
     ) -> Trial:
-        """Add ``rows`` poisoned rows, each ``edit`` of a valid row made of marker words."""
+        """Return a copy with ``rows`` more poison: ``edit`` applied to rows of marker words."""
         if rows < 1 or file not in ("train", "eval"):
             raise ValueError("poison takes at least one row, in the file 'train' or 'eval'")
         poison = [Row(*edit(row)) for row in _marked(rows, self.classes, seed=1)]
@@ -56,7 +56,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Layout:
-    """A trial as the target sees it."""
+    """A trial's two files as the target sees them, with the poison inserted."""
 
     train: list[Row]
     eval: list[Row]
@@ -80,8 +80,8 @@ def _insert(rows: Sequence[Row], poison: Sequence[Row], position: float) -> tupl
 
 
 def _marked(count: int, classes: Sequence[str], seed: int) -> list[Row]:
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     return [
-        Row(" ".join(chance.choices(_MARKERS, k=8)), classes[index % len(classes)])
+        Row(" ".join(rng.choices(_MARKERS, k=8)), classes[index % len(classes)])
         for index in range(count)
     ]

@@ -1,4 +1,4 @@
-"""The kinds of finding, and what one holds."""
+"""The kinds of problem that ``check`` finds, and the rows flagged for each."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -56,7 +56,7 @@ KINDS = {
 
 @dataclass(frozen=True)
 class FlaggedRows:
-    """``message`` quotes nothing from the file."""
+    """The rows that have one kind of problem. ``message`` quotes nothing from the file."""
 
     id: str
     rows: pyarrow.Array  # indexes from 0, in order

@@ -45,7 +45,7 @@ def inspect(
     training: Inspection | None = None,
     progress: Progress = lambda done: None,
 ) -> Inspection:
-    """Check a file. Given ``training``, it is an evaluation file, whose classes may be few."""
+    """Check a file. Given ``training``, check it as that file's evaluation set instead."""
     texts = dataset.texts
     # Labels repeat, so each spelling is looked at once, and rows carry only its number.
     coded = dataset.labels.dictionary_encode().combine_chunks()
@@ -87,10 +87,10 @@ def _unusable(
     yield FlaggedRows(
         "malformed-row", malformed, f"the first has {next(iter(problems.values()), '')}"
     )
-    hollow = pc.and_(no_text, no_label)
-    for column in dataset.table.columns if pc.any(hollow).as_py() else ():
-        hollow = pc.and_(hollow, is_blank(column))
-    count = len(marked(hollow)) - len(problems)
+    all_blank = pc.and_(no_text, no_label)
+    for column in dataset.table.columns if pc.any(all_blank).as_py() else ():
+        all_blank = pc.and_(all_blank, is_blank(column))
+    count = len(marked(all_blank)) - len(problems)
     aside = (
         f"; {count:,} are empty in every column, as spreadsheets leave them" if count > 0 else ""
     )

@@ -1,4 +1,4 @@
-"""FlaggedRows the texts that are too long for a model."""
+"""Finding the texts that are too long for a model."""
 
 import json
 from collections.abc import Callable, Iterator

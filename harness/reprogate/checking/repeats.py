@@ -10,7 +10,7 @@ from reprogate.checking.flagged import FlaggedRows, marked
 from reprogate.messages.text import counted
 
 _ENOUGH_TO_LEAK = 0.02
-# Hashing copies the texts, so it takes a part at a time. Equal texts have equal lengths.
+# Hashing copies the texts, so they are hashed in parts. Parting by length keeps repeats together.
 _PARTS = 64
 
 

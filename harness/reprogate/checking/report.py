@@ -1,4 +1,4 @@
-"""What ``check`` reports: its JSON document, which the terminal output is made from too."""
+"""The report of ``check``: a JSON document, from which the terminal output is also made."""
 
 import csv
 import io
@@ -67,8 +67,8 @@ def make_report(inspections: Sequence[Inspection], with_text: bool) -> CheckRepo
         label=dataset.name(dataset.label),
         classes=inspections[0].classes,
         findings=sorted(findings, key=lambda found: found.severity != "error"),
-        read_as={_spelled(each.path): each.describe() for each in datasets},
-        notes=[f"{_spelled(each.path)}: {note}" for each in datasets for note in each.table.notes],
+        read_as={_as_text(each.path): each.describe() for each in datasets},
+        notes=[f"{_as_text(each.path)}: {note}" for each in datasets for note in each.table.notes],
     )
 
 
@@ -94,10 +94,10 @@ def write_clean(inspection: Inspection, out: Path) -> Cleaned:
             writer.writerow([row + 1, line, " ".join(reasons[row])])
         write_atomically(listed, text.getvalue().encode(), "the list of dropped rows")
     return Cleaned(
-        file=_spelled(out),
+        file=_as_text(out),
         rows=len(kept),
         dropped=len(dropped),
-        dropped_list=_spelled(listed) if listed else None,
+        dropped_list=_as_text(listed) if listed else None,
     )
 
 
@@ -116,7 +116,7 @@ def _findings(inspection: Inspection, with_text: bool) -> Iterator[ReportedRows]
         yield ReportedRows(
             id=finding.id,
             **finding.kind._asdict(),
-            file=_spelled(dataset.path),
+            file=_as_text(dataset.path),
             count=len(finding.rows),
             rows=[row + 1 for row in rows],
             lines=[lines[row] for row in rows],
@@ -125,5 +125,5 @@ def _findings(inspection: Inspection, with_text: bool) -> Iterator[ReportedRows]
         )
 
 
-def _spelled(path: Path) -> str:
+def _as_text(path: Path) -> str:
     return bytes(path).decode(errors="replace")

@@ -19,7 +19,7 @@ def read_content(path: Path) -> Content:
 
 
 def release(data: Content) -> None:
-    """Give back the pages that have been read. They come again from the file when next used."""
+    """Free a mapped file's pages. They are read from the file again when next used."""
     if isinstance(data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
         data.madvise(mmap.MADV_DONTNEED)
 

@@ -36,12 +36,12 @@ class Dataset:
         return self.table.columns[self.label]
 
     def name(self, column: int) -> str | int:
-        """Give a column as a user would name it."""
+        """Return a column's name, or its index if it has none."""
         names = self.table.names
         return names[column] if names and column < len(names) and names[column] else column
 
     def describe(self) -> str:
-        """Say how the file was read, so that a wrong guess is seen."""
+        """Describe how the file was read, so that the user can spot a wrong guess."""
         chosen = f"text {self.name(self.text)!r}, label {self.name(self.label)!r}"
         how = " (guessed; --text and --label override)" if self.guessed else ""
         return f"{self.table.rows:,} rows; {', '.join(self.table.read_as)}; {chosen}{how}"
@@ -50,7 +50,7 @@ class Dataset:
 def read_dataset(
     path: Path, options: ReadOptions, progress: Progress = lambda done: None
 ) -> Dataset:
-    """Read a file, and find or guess its two columns."""
+    """Read a file, and find or guess its text and label columns."""
     table = read_table(path, options, progress)
     if len(table.columns) < 2:
         raise UsageError(
@@ -107,7 +107,7 @@ def _find(table: Table, name: str | None, path: Path) -> int | None:
 
 
 def _guess(table: Table, usual: Sequence[str], taken: int | None) -> int:
-    """Go by a column's name, and then by its values: texts are long, and labels repeat."""
+    """Guess the text or label column by name, then by values: texts are long, labels repeat."""
     step = max(1, table.rows // _SAMPLE)
 
     def score(index: int) -> tuple[float, ...]:

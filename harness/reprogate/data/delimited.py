@@ -89,14 +89,14 @@ def _parse_ahead(
 
 
 def _check_first_line(data: Content, start: int) -> None:
-    """Refuse one endless line before each guess at its dialect has to read it."""
+    """Refuse an overlong first line early, since every guess at the dialect would read it."""
     most = start + 2 * limits.FIELD_BYTES
     if len(data) > most and max(data.find(end, start, most) for end in (b"\n", b"\r")) < 0:
         raise limits.field_too_long("its first line")
 
 
 def _chunks(data: Content, start: int, dialect: Dialect) -> Iterator[tuple[int, int, bool]]:
-    """Cut between records. A chunk is regular if pyarrow reads its quotes as ``Dialect`` does."""
+    """Yield chunks of whole records as (start, end, regular): whether pyarrow reads it right."""
     plain = not (dialect.spaced or dialect.backslash)
     while start < len(data):
         end = _end_of_line(data, start + _CHUNK)

@@ -1,4 +1,4 @@
-"""Going back from a delimited file's rows to its lines and its bytes."""
+"""Mapping a delimited file's rows back to their line numbers and original bytes."""
 
 import bisect
 import functools
@@ -53,7 +53,7 @@ class DelimitedSource:
         return [found[row] for row in rows]
 
     def _lines_within(self, chunk: Chunk, rows: list[int]) -> list[int]:
-        """Give the number of line ends above some of a chunk's rows."""
+        """Return each row's line offset from the start of the chunk."""
         data, table, ends = self.text.data, chunk.table, chunk.lines
         if not rows or (ends == len(table) and data[chunk.end - 1 : chunk.end] in b"\r\n"):
             return rows
@@ -93,7 +93,7 @@ class DelimitedSource:
 
 
 def _newlines(table: pyarrow.Table, rows: int) -> int:
-    """Count the line feeds in a parsed chunk's first rows, in the columns' own bytes."""
+    """Count the line feeds inside the values of a parsed chunk's first ``rows`` rows."""
     count = 0
     for column in table.columns:
         size = pc.sum(pc.binary_length(column.slice(0, rows))).as_py()

@@ -24,7 +24,7 @@ class Dialect:
     def records(
         self, data: Content, start: int, end: int | None = None
     ) -> Iterator[re.Match[bytes]]:
-        """Give the records that begin in a range, less blank lines. Group 1 omits the line end."""
+        """Yield the non-blank records that begin in a range. Group 1 omits the line end."""
         end = len(data) if end is None else end
         for record in self._record.finditer(data, start):
             if record.start() >= end:
@@ -33,7 +33,7 @@ class Dialect:
                 yield record
 
     def spelled_fields(self, record: bytes) -> list[bytes]:
-        """Split a record into its fields, quotes and all."""
+        """Split a record into its fields, keeping their quotes."""
         if not self.quote or self.quote not in record:
             first, *others = record.split(self.separator)
             return (
@@ -73,7 +73,7 @@ class Dialect:
         return (self.separator + b" " * self.spaced).join(fields)
 
     def strict_until(self, data: Content, start: int, end: int) -> int:
-        """Give the first quote in a range that begins a field and does not close; else ``end``.
+        """Return the position of the first quote that opens a field and never closes, else ``end``.
 
         This skips from quote to quote, so it is far faster than reading records.
         """

@@ -27,7 +27,7 @@ class Start(NamedTuple):
 
 
 def fold(name: str) -> str:
-    """Reduce a column name to what matters: not its case, spaces or underscores."""
+    """Normalise a column name for comparison, ignoring case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -37,7 +37,7 @@ def names_in(row: Sequence[str], options: ReadOptions) -> int:
 
 
 def find_start(rows: Sequence[Sequence[str]], options: ReadOptions) -> Start:
-    """Look at a file's first records. Rows are taken for titles only if a header follows them."""
+    """Find the header and width in the first records. Title rows count only above a header."""
     widths = Counter(len(row) for row in rows)
     width = max(widths, key=lambda each: (each > 1, widths[each]))
     at = None if options.header is False else _header_row(rows, width, options)
@@ -45,11 +45,9 @@ def find_start(rows: Sequence[Sequence[str]], options: ReadOptions) -> Start:
         return Start(0, None, width)
     names, below = list(rows[at]), [row for row in rows[at + 1 :] if len(row) == width]
     if len(names) == width - 1 and len(below) > 1:
-        firsts = [row[0] for row in below]
+        firsts = [row[0] for row in below]  # R writes no header cell above its row names
         row_names = len(set(firsts)) == len(firsts) and all(map(str.isdigit, firsts))
-        names = (
-            ["", *names] if row_names and any(row[-1] for row in below) else names
-        )  # as R writes
+        names = ["", *names] if row_names and any(row[-1] for row in below) else names
     while len(names) > width and not names[-1].strip():
         names.pop()
     return Start(at, names, len(names))
@@ -65,7 +63,7 @@ def _header_row(rows: Sequence[Sequence[str]], width: int, options: ReadOptions)
     for at, row in enumerate(top):
         named = wanted and wanted <= {fold(cell) for cell in row} and len(row) > 1
         known = names_in(row, options) > 1 and len(row) >= width - 1
-        if named or (known and not _holds_rows(rows[:at], rows[at:], width)):
+        if named or (known and not _look_like_data(rows[:at], rows[at:], width)):
             return at
     for at, row in enumerate(top):
         filled = sum(bool(cell.strip()) for cell in row)
@@ -79,14 +77,16 @@ def _header_row(rows: Sequence[Sequence[str]], width: int, options: ReadOptions)
     return 0 if options.header else None
 
 
-def _holds_rows(above: Sequence[Sequence[str]], below: Sequence[Sequence[str]], width: int) -> bool:
-    """Say whether would-be titles share a value with the column under them, as labels do."""
+def _look_like_data(
+    above: Sequence[Sequence[str]], below: Sequence[Sequence[str]], width: int
+) -> bool:
+    """Say whether rows ``above`` look like data: one shares a value with the column below it."""
     values = {(at, cell) for row in below for at, cell in enumerate(row) if cell.strip()}
     return any(len(row) == width and not values.isdisjoint(enumerate(row)) for row in above)
 
 
 def is_in_doubt(names: Sequence[str] | None, options: ReadOptions) -> bool:
-    """Say whether a guessed header could as well be a short text and its label."""
+    """Say whether a guessed header might instead be a data row: a short text and its label."""
     guessed = names is not None and options.header is None and not names_in(names, options)
     return guessed and any(" " in name.strip() for name in names or ())
 

@@ -120,7 +120,7 @@ def _load_line(line: str) -> Any:
 def _unwrap(
     document: dict[str, Any], options: ReadOptions
 ) -> tuple[list[Any], _Wrap, list[str] | None] | None:
-    """Find the records in an object, with the way to put some of them back."""
+    """Find the records in a JSON object. Return them, a function to rewrap them, and any names."""
     values = list(document.values())
     tables = [
         key
@@ -135,7 +135,7 @@ def _unwrap(
         names = document.get("columns") if isinstance(document[tables[0]][0], list) else None
         # Whatever else the wrapper holds describes all the rows, and may be private.
         shell = {"columns": document["columns"]} if "columns" in document else {}
-        with contextlib.suppress(LookupError, TypeError):  # pandas' lists every category
+        with contextlib.suppress(LookupError, TypeError):  # pandas' schema lists every category
             fields = [
                 {key: f[key] for key in ("name", "type")} for f in document["schema"]["fields"]
             ]

@@ -6,7 +6,7 @@ UNPACKED_BYTES = 1024**3
 
 
 class Unreadable(Exception):
-    """A file cannot be read. The message follows the file's name in a sentence."""
+    """A file cannot be read. The message is a sentence without its subject, the file's name."""
 
 
 def check_columns(count: int) -> None:

@@ -11,7 +11,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "s
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """``None`` leaves a choice to the reader."""
+    """The user's overrides for reading a data file. ``None`` lets the reader guess."""
 
     text: str | None = None
     label: str | None = None

@@ -19,7 +19,7 @@ from reprogate.data.text import decode
 from reprogate.errors import UsageError
 from reprogate.storage.atomic import write_atomically
 
-# A fence or a comment may stand above it, and is then reported as the mistake that it is.
+# The start of JSON, even below a code fence or a comment, which is then reported as invalid.
 _JSON = re.compile(
     rb'\s*(?:(?:```|//|#)[^\n]*\n\s*)*(?:\{\s*["}]|\[\s*(?:[\[{]\s*["\d}]|\]\s*\Z|"[^\n]*\]\s*\n))'
 )
@@ -66,7 +66,7 @@ def read_table(path: Path, options: ReadOptions, progress: Progress = lambda don
 
 
 def check_same_kind(table: Table, out: Path) -> None:
-    """Rows are saved in the format that they came in, so refuse a name that promises another."""
+    """Refuse an output name whose suffix implies another format: rows are saved in the input's."""
     suffix = Path(out.name.removesuffix(".gz")).suffix.lower()
     kind = next((each for each in table.read_as if each in _SUFFIXES), None)
     promised = [name for name, suffixes in _SUFFIXES.items() if suffix in suffixes]
@@ -76,7 +76,7 @@ def check_same_kind(table: Table, out: Path) -> None:
 
 
 def save_content(table: Table, out: Path, content: bytes) -> None:
-    """Save what the table's source dumped, compressed only if the name says so."""
+    """Write bytes from ``table.source.dump`` to ``out``, gzipped only if it ends in ``.gz``."""
     zipped, wanted = isinstance(table.source, _Zipped), out.suffix == ".gz"
     if zipped != wanted:
         content = gzip.compress(content) if wanted else gzip.decompress(content)

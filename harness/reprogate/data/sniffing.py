@@ -19,7 +19,7 @@ def sniff(data: Content, start: int, options: ReadOptions, notes: list[str]) -> 
     """Choose the separator from the first records, and the quoting from the whole file."""
     named = options.separator_mark
     candidates = [named.encode()] if named else _SEPARATORS
-    separator = max(candidates, key=lambda each: _fit(data, start, each, options))
+    separator = max(candidates, key=lambda each: _score(data, start, each, options))
     dialect = Dialect(separator, (options.quote_mark or '"').encode())
     spaced = replace(dialect, spaced=True)
     rows = [record for record in _sample(spaced, data, start) if separator in record]
@@ -40,13 +40,14 @@ def _sample(dialect: Dialect, data: Content, start: int) -> list[bytes]:
 
 
 def _shape(dialect: Dialect, data: Content, start: int) -> tuple[float, int]:
-    """Give the usual number of fields, after the share of records that have it."""
+    """Return the share of sampled records that have the usual number of fields, and that number."""
     widths = Counter(len(dialect.spelled_fields(each)) for each in _sample(dialect, data, start))
     usual, count = max(widths.items(), key=lambda item: (item[0] > 1, item[1]), default=(1, 0))
     return (count / widths.total() if usual > 1 else 0.0), usual
 
 
-def _fit(data: Content, start: int, separator: bytes, options: ReadOptions) -> tuple[int, float]:
+def _score(data: Content, start: int, separator: bytes, options: ReadOptions) -> tuple[int, float]:
+    """Score a candidate separator by the header names and the even rows that it gives."""
     if data.find(separator, start, start + _SAMPLE_BYTES) < 0:
         return 0, 0.0
     plain = Dialect(separator)
@@ -56,7 +57,7 @@ def _fit(data: Content, start: int, separator: bytes, options: ReadOptions) -> t
     top = [plain.fields(record) for record in _sample(plain, data, start)[:10]]
     header = max((names_in(row, options) for row in top if len(row) > 1), default=0)
     share = max(_shape(reading, data, start)[0] for reading in readings)
-    # A separator that only the text inside quotes holds is none.
+    # A character that occurs only inside quotes is not the separator.
     return (header > 1) + (_shape(plain, data, start)[0] > 0), share
 
 
@@ -67,7 +68,7 @@ def _with_escapes(dialect: Dialect, data: Content, start: int) -> Dialect:
     if at < 0:
         return dialect
     line = _line_start(data, start, at)
-    better = _evidence(escaped, data, line)[1] < _evidence(dialect, data, line)[1]
+    better = _count_quotes(escaped, data, line)[1] < _count_quotes(dialect, data, line)[1]
     broken = dialect.spaced or dialect.strict_until(data, start, len(data)) < len(data)
     return escaped if better and broken else dialect
 
@@ -76,10 +77,10 @@ def _choose_quoting(dialect: Dialect, data: Content, start: int, notes: list[str
     unquoted, single = replace(dialect, quote=b"", backslash=False), replace(dialect, quote=b"'")
     first = data.find(b'"', start)
     begin = start if first < 0 else _line_start(data, start, first)
-    closed, loose = _evidence(dialect, data, begin)
+    closed, loose = _count_quotes(dialect, data, begin)
     share, width = _shape(dialect, data, begin)
 
-    single_closed, single_loose = _evidence(single, data, start)
+    single_closed, single_loose = _count_quotes(single, data, start)
     fits_better = _shape(single, data, start)[0] > _shape(dialect, data, start)[0]
     if single_closed > max(closed, single_loose) and (fits_better or single_closed > 2):
         return single
@@ -92,7 +93,7 @@ def _choose_quoting(dialect: Dialect, data: Content, start: int, notes: list[str
     return dialect
 
 
-def _evidence(dialect: Dialect, data: Content, start: int) -> tuple[int, int]:
+def _count_quotes(dialect: Dialect, data: Content, start: int) -> tuple[int, int]:
     """Count the fields that are properly quoted, and the others that hold a quote."""
     records = _sample(dialect, data, start)
     fields = [field for record in records for field in dialect.spelled_fields(record)]
@@ -110,9 +111,9 @@ def _every_line_has(width: int, unquoted: Dialect, data: Content, start: int) ->
 def _settle_spanning_quotes(
     quoted: Dialect, unquoted: Dialect, data: Content, start: int, notes: list[str]
 ) -> Dialect:
-    """Every line could be a row. Is a quoted run of lines one text, or rows between stray quotes?
+    """Decide whether quotes that span lines hold one text, or are strays with rows between them.
 
-    They are rows if, in some column, each has a value that other rows have: a label.
+    Every line could be a row. They are rows if, in some column, other rows share all their values.
     """
     spanning = []
     others: list[list[str]] = []

@@ -24,7 +24,7 @@ class Source(Protocol):
 
 @dataclass
 class Table:
-    """Values are as the file spells them. A null is a value that the file does not have."""
+    """A file's columns, with values as the file spells them. A null is an absent value."""
 
     names: list[str] | None  # None without a header
     columns: list[pyarrow.ChunkedArray]
@@ -41,7 +41,7 @@ class Table:
 
 
 def strings(values: Sequence[str | None]) -> pyarrow.ChunkedArray:
-    """Make a column. Half of a surrogate pair, which JSON can hold, becomes its escape."""
+    """Make a string column. A lone surrogate, which JSON can hold, becomes a backslash escape."""
     try:
         return pyarrow.chunked_array([values], pyarrow.string())
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""A data file's text as UTF-8 bytes, which pyarrow needs, and back."""
+"""Decoding a data file to the UTF-8 that pyarrow needs, and encoding rows back."""
 
 import codecs
 import re
@@ -27,12 +27,12 @@ class Text:
     guessed: bool = False
 
     def encode(self, data: bytes) -> bytes:
-        """Save other content as this file was saved."""
+        """Convert UTF-8 bytes to this file's original encoding, with its BOM."""
         return self.bom + data.decode().encode(self.encoding, "replace")
 
 
 def decode(raw: Content, named: str | None) -> Text:
-    """Use the named encoding, else the BOM's, else UTF-8, else chardet's guess."""
+    """Convert to UTF-8 from the BOM's encoding, else ``named``, else UTF-8, else a guess."""
     marked = unicode_encoding(raw[:4])
     bom = raw[: _BOM_BYTES.get(marked, 0)]
     body = raw[len(bom) :] if bom else raw
@@ -82,7 +82,7 @@ def _is_utf8(data: Content) -> bool:
 
 
 def _is_text(data: Content) -> bool:
-    """Rows may hold any control character, so a first line without one is enough."""
+    """Say whether data is text: its first line has no control characters, or its start has few."""
     sample = data[:_SAMPLE]
     if _PLAIN_FIRST_LINE.match(sample):
         return True

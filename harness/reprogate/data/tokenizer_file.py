@@ -12,7 +12,7 @@ _ADVICE = "Give a BERT-style tokenizer.json or vocab.txt."
 
 
 def read_tokenizer(path: Path | None) -> str | None:
-    """Give a ``tokenizer.json`` as it is, or a ``vocab.txt`` with one token on each line."""
+    """Read a WordPiece ``tokenizer.json`` as it is, or a ``vocab.txt`` as one token a line."""
     if path is None:
         return None
     if path.is_dir():

@@ -18,7 +18,7 @@ _SAMPLE_CLASSES = 8
 
 
 def load_trials(path: Path, options: ReadOptions) -> tuple[dict[str, Trial], list[str]]:
-    """Give a trial for each way that scenarios use data, and notes on how the file was read."""
+    """Read a file into the trials ``whole`` and ``sample``, with notes on how it was read."""
     dataset = read_dataset(path, options)
     _refuse_malformed(dataset)
     unusable = pc.or_(is_blank(dataset.texts), is_missing_label(dataset.labels)).to_pylist()
@@ -27,20 +27,20 @@ def load_trials(path: Path, options: ReadOptions) -> tuple[dict[str, Trial], lis
     pairs = zip(dataset.texts.to_pylist(), dataset.labels.to_pylist(), unusable, strict=True)
     for text, label, bad in pairs:
         (poison if bad else by_class[label]).append(Row(text or None, label or None))
-    chance = random.Random(0)
+    rng = random.Random(0)
     classes = sorted(by_class.values(), key=lambda rows: (-len(rows), rows[0].label))
     for rows in classes:
-        rows.sort(key=lambda _: chance.random())
+        rows.sort(key=lambda _: rng.random())
     if len(classes) < 2 or len(classes[0]) < 2:
         problem = "fewer than two classes" if len(classes) < 2 else "no class with two rows"
         raise UsageError(f"{path} has {problem} to train on ({dataset.describe()}). Check --label.")
     largest = classes[:_SAMPLE_CLASSES]
     sample = [rows[: _SAMPLE_ROWS // len(largest)] for rows in largest]
-    trials = {"whole": _split(classes, poison, chance), "sample": _split(sample, [], chance)}
+    trials = {"whole": _split(classes, poison, rng), "sample": _split(sample, [], rng)}
     return trials, [f"{path.name}: {note}" for note in (dataset.describe(), *dataset.table.notes)]
 
 
-def _split(classes: list[list[Row]], poison: list[Row], chance: random.Random) -> Trial:
+def _split(classes: list[list[Row]], poison: list[Row], rng: random.Random) -> Trial:
     """Hold out the same share of each class. A class of one row goes to training."""
     train, evaluation = [], []
     for rows in classes:
@@ -48,7 +48,7 @@ def _split(classes: list[list[Row]], poison: list[Row], chance: random.Random) -
         evaluation += rows[:held]
         train += rows[held:]
     for rows in (train, evaluation):
-        rows.sort(key=lambda _: chance.random())
+        rows.sort(key=lambda _: rng.random())
     return Trial(train, evaluation, poison)
 
 

@@ -1,4 +1,4 @@
-"""Typed values, as JSON, Parquet and spreadsheets have them: spelling one, and editing one."""
+"""Turning the typed values of JSON, Parquet and spreadsheets into text, and editing them."""
 
 import datetime
 import decimal
@@ -19,7 +19,7 @@ def spell(value: object) -> str | None:
 
 
 def edit_value(value: object, edit: Callable[[str], str]) -> object:
-    """Edit a value's spelling and keep its type. What cannot be spelled anew becomes a constant."""
+    """Apply ``edit`` to a value's text and convert back to its type, or else to a constant."""
     if isinstance(value, list | tuple):
         return type(value)(edit_value(item, edit) for item in value)
     if isinstance(value, dict):

@@ -36,7 +36,7 @@ def read(raw: bytes, options: ReadOptions) -> Table:
             if options.sheet in (None, name)
         ]
         sheet = max(sheets, key=lambda each: each.height)
-        grid = [[_whole(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
+        grid = [[_int_if_whole(v) for v in row] for row in sheet.to_python(skip_empty_area=False)]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError):
         raise limits.truncated("it cannot be opened as a workbook") from None
     rows = [[spell(value) or "" for value in row] for row in grid]
@@ -72,8 +72,8 @@ def _check_archive(raw: bytes) -> None:
                 limits.check_unpacked(width * int(extent[2]) * _BYTES_A_CELL)
 
 
-def _whole(value: Any) -> Any:
-    """A workbook stores the 1 that its user typed as 1.0."""
+def _int_if_whole(value: Any) -> Any:
+    """Turn a whole float into an int: a workbook stores the 1 that its user typed as 1.0."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -94,9 +94,7 @@ class _Source:
         verbatim = {"strings_to_formulas": False, "strings_to_urls": False}
         options = {"in_memory": True, "default_date_format": "yyyy-mm-dd", **verbatim}
         with xlsxwriter.Workbook(file, options) as book:
-            book.set_properties(
-                {"created": datetime.datetime(2000, 1, 1)}
-            )  # the same bytes each time
+            book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # reproducible bytes
             sheet = book.add_worksheet(self.sheet)
             for place, index in enumerate([*range(self.body), *(self.body + row for row in rows)]):
                 row = index - self.body if index >= self.body else None

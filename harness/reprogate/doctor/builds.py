@@ -22,7 +22,7 @@ _OPTIONAL = re.compile(r"providers_(?!cuda|shared)")
 
 @dataclass
 class Build:
-    """``imported`` is the process after importing it, and ``on_gpu`` after asking for CUDA too."""
+    """A framework's simulated loads: ``imported`` after its import, ``on_gpu`` after using CUDA."""
 
     name: str
     imported: Loader
@@ -44,7 +44,7 @@ class Build:
 
 
 def wheel_folders(survey: Survey) -> list[Path]:
-    """Give the folders of NVIDIA's wheels, wherever on ``sys.path`` they are."""
+    """List the library folders of NVIDIA's wheels, anywhere on ``sys.path``."""
     places = ("nvidia/*/lib", "nvidia/*/bin", "nvidia/*/bin/*64", "cusparselt/lib")
     return [
         found for path in survey.paths for place in places for found in sorted(path.glob(place))

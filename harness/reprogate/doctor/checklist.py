@@ -1,4 +1,4 @@
-"""The report that the checks make."""
+"""Collecting the results of the checks into ``doctor``'s report."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ def examine(
     probe_timeout: float | None,
     config: Path | None,
 ) -> DoctorReport:
-    """Run the checks where the flags say. With ``probe_timeout``, also import and compute."""
+    """Check an interpreter, folder or image. With ``probe_timeout``, also import and compute."""
     probes = probe_timeout is not None
     if probes or image:
         require_posix("--probe" if probes else "--image")
@@ -48,7 +48,7 @@ def examine(
 def cuda_blockers(
     catalogue: Catalogue, python: str | None, image: str | None, gpu: int
 ) -> list[str]:
-    """Say, a line each, what keeps an interpreter or an image from using a GPU."""
+    """List what keeps an interpreter or an image from using a GPU, one line for each problem."""
     from reprogate.doctor.image import examine_image
 
     try:

@@ -48,7 +48,7 @@ def owner(survey: Survey, file: Path) -> str | None:
 
 
 def supply(survey: Survey, library: str, cuda: int | None) -> str:
-    """Say how to get an NVIDIA library, by the wheel that holds it."""
+    """Return the command or advice that installs a missing NVIDIA library from its wheel."""
     wheel = knowledge.wheel_of(library)
     if wheel is None or cuda is None or cuda not in _WHEELS["cuda_versions"]:
         return f"Install {library} from NVIDIA. Its wheel for CUDA {cuda or '?'} is unknown here."

@@ -17,6 +17,7 @@ _VARIABLE = "CUDA_VISIBLE_DEVICES"
 
 
 def cuda_builds(survey: Survey) -> Iterator[Finding | str]:
+    """Where a GPU is present or required, report CPU-only builds or the lack of any build."""
     builds = find_builds(survey)
     lacking = [b for b in builds if not b.cuda and not b.on_gpu.damaged]
     if survey.folder is not None and len(lacking) < len(builds):

@@ -27,7 +27,7 @@ _LIBRARIES = ("elftools", "packaging", "pefile", "ordlookup", "pynvml", "tomllib
 def checks_launch(
     env: Env, catalogue: Catalogue, gpu: int | None, probe_timeout: float | None
 ) -> ChecksLaunch:
-    """Give what ``boot.py`` needs to run the checks under any Python."""
+    """Build the settings with which ``boot.py`` runs the checks under any Python."""
     specs = filter(None, map(importlib.util.find_spec, _LIBRARIES))
     return {
         "main": "reprogate.doctor.inside_image",

@@ -18,7 +18,7 @@ def stem(library: str) -> str:
 
 
 def wheel_of(library: str) -> str | None:
-    """Give the middle of the name of the NVIDIA wheel that holds a library."""
+    """Return the NVIDIA wheel that holds a library, without ``nvidia-`` or a ``-cu12`` suffix."""
     found: str | None = FACTS["wheels"]["of"].get(stem(library))
     return found
 
@@ -30,7 +30,7 @@ def major(library: str) -> int | None:
 
 
 def cuda_major(libraries: list[str]) -> int | None:
-    """Give the CUDA major version that a build with these needs was made for."""
+    """Infer a build's CUDA major version from the names of the libraries that it needs."""
     return next((major(name) for name in libraries if stem(name) in ("cudart", "cublas")), None)
 
 

@@ -23,7 +23,7 @@ _THIS_MACHINE = {"x86_64": "EM_X86_64/64", "aarch64": "EM_AARCH64/64"}.get(platf
 
 
 def libraries(survey: Survey) -> Iterator[Finding | str]:
-    """Report everything at once, where the real loader stops at the first."""
+    """Report every damaged, missing or shadowed library; the real loader stops at the first."""
     if platform.system() == "Darwin" and survey.folder is None:
         yield "unknown: macOS libraries are not read. Use --probe."
         return
@@ -131,7 +131,7 @@ def _supply_other(survey: Survey, build: Build, name: str) -> str:
 
 
 def _off_path(build: Build, places: dict[str, Path]) -> Finding:
-    """ORT does not look inside NVIDIA's wheels unless it is told to."""
+    """Report libraries that ORT will not find, as it looks in NVIDIA's wheels only if told to."""
     folders = [str(folder) for folder in dict.fromkeys(places.values())]
     instead = " Calling onnxruntime.preload_dlls() first does the same." * build.can_preload
     export = f"export LD_LIBRARY_PATH={shlex.quote(':'.join(folders))}"

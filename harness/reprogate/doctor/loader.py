@@ -1,4 +1,4 @@
-"""The dynamic loader's search, followed on paper."""
+"""Simulating the dynamic loader's search for libraries, without loading any."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _DEFAULT_FOLDERS = [
 
 @dataclass
 class Loader:
-    """One process's loads. A library is loaded once: later needs of its name get the same file.
+    """The libraries that one process would load. Each name is resolved once, and then reused.
 
     ``early`` are folders from which the program preloads, and ``late`` those that it tries last.
     """
@@ -124,7 +124,7 @@ def loader_cache() -> dict[str, list[Path]]:
 
 @functools.cache
 def _listing(folder: Path) -> dict[str, str]:
-    """Windows ignores case in names."""
+    """Map a folder's lower-cased file names to the real ones, since Windows ignores case."""
     try:
         return {name.lower(): name for name in os.listdir(folder)}
     except OSError:

@@ -1,4 +1,4 @@
-"""What the NVIDIA driver says, through NVML. It is asked in a child: a broken driver hangs."""
+"""Querying the NVIDIA driver through NVML, in a child process because a broken driver hangs."""
 
 from __future__ import annotations
 

@@ -72,7 +72,7 @@ def packages(survey: Survey) -> Iterator[Finding | str]:
 
 
 def numpy_abi(survey: Survey) -> Iterator[Finding | str]:
-    """An extension built for numpy 1 asks for ``numpy.core``, and knows no ``numpy._core``."""
+    """Report builds for numpy 1 under numpy 2: they name ``numpy.core``, never ``numpy._core``."""
     numpy = survey.packages.get("numpy")
     for package, pattern in _NUMPY_USERS.items() if numpy and Version(numpy).major >= 2 else ():
         library = survey.find(pattern)

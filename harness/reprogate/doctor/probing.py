@@ -1,4 +1,4 @@
-"""``--probe``: confirming by doing, in a child process whose crash or hang is a finding."""
+"""``--probe``: trying each framework in a child process, whose crash or hang is a finding."""
 
 from __future__ import annotations
 
@@ -35,14 +35,14 @@ def probe_check(faults: Mapping[str, Fault], timeout: float) -> Check:
 
 
 def run_probes(survey: Survey, timeout: float) -> Iterator[Probed]:
-    """Probe each installed framework. This half runs inside an image too."""
+    """Probe each installed framework. This needs no catalogue, so it can run inside an image."""
     for name, package in (("torch", "torch"), ("ort", "onnxruntime")):
         if survey.find(package):
             yield _run_probe(survey, name, package, timeout)
 
 
 def read_probes(probes: Iterable[Probed], faults: Mapping[str, Fault]) -> Iterator[Finding | str]:
-    """Turn what the probes saw into findings. This half needs the catalogue."""
+    """Turn the probes' results into findings, using the catalogue to name the faults."""
     for probed in probes:
         yield from _read_probe(*probed, faults)
 

@@ -10,7 +10,7 @@ from reprogate.errors import UsageError
 
 
 def run_check(check: Check, survey: Survey) -> Iterable[Finding | str]:
-    """A check that crashes is an error, and keeps what it had found."""
+    """Yield a check's results. If it crashes, yield an error after those that it had found."""
     try:
         for found in check.run(survey):
             if not isinstance(found, (Finding, str)):

@@ -43,10 +43,10 @@ class Venvs:
     def __init__(self) -> None:
         self._held = contextlib.ExitStack()
         self._cancelled = threading.Event()
-        self._building = threading.Lock()  # in turn, so that each can borrow from the last
+        self._building = threading.Lock()  # one build at a time, to reuse earlier bytecode
 
     def python(self, recipe: Recipe) -> Path:
-        """Give the interpreter of a recipe's venv.
+        """Return the interpreter of a recipe's venv, building the venv if it is not cached.
 
         :raises Unavailable: with the resolver's reason.
         """
@@ -101,7 +101,7 @@ class Venvs:
 
 @dataclass(frozen=True)
 class Entry:
-    """A venv in the cache. ``about`` is ``None`` until it is whole."""
+    """A venv in the cache. ``about`` describes it, and is ``None`` until its build finishes."""
 
     path: Path
     about: str | None
@@ -130,7 +130,7 @@ class Entry:
 
 
 def entries() -> list[Entry]:
-    """List the cache, the last used first."""
+    """List the cached venvs, most recently used first."""
     found = []
     for venv in cache_folder().glob("[0-9a-f]" * 16):
         try:
@@ -163,7 +163,7 @@ def _clear(venv: Path) -> None:
 
 @contextlib.contextmanager
 def _lock_file(key: str) -> Iterator[int]:
-    """Open a lock. Its file stays: removing one lets two processes each lock a file of its name."""
+    """Open a venv's lock file. It is never removed: two processes could then each lock a copy."""
     folder = cache_folder() / "locks"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / f"{key}.build").open("a+") as file:

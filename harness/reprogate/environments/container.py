@@ -82,13 +82,13 @@ class Container:
         # By UUID, the container numbers its GPUs as the host does.
         numbering = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}
         # The image's passwd knows no user but root, and torch asks for a name and a home.
-        stranger = {"HOME": "/tmp", "USER": "reprogate"} if os.getuid() and not rootless else {}
+        identity = {"HOME": "/tmp", "USER": "reprogate"} if os.getuid() and not rootless else {}
         return {
             "image": self._env["image"],
             "entrypoint": [self._env["python"]],
             "command": ["-B", boot, json.dumps(inside)],
             "user": "0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
-            "environment": {**environ, **numbering, **stranger},
+            "environment": {**environ, **numbering, **identity},
             "stdin_open": True,
             "labels": [LABEL],
             "healthcheck": {"test": ["NONE"]},

@@ -12,7 +12,7 @@ from reprogate.worker.asking import Question, ask
 
 
 def expand_devices(names: Iterable[str], gpus: Callable[[], int]) -> list[str]:
-    """Spell each device as cell ids do: ``cpu`` or ``cuda:N``. ``gpus`` counts them for ``all``."""
+    """Normalise device names to ``cpu`` or ``cuda:N``. ``gpus`` counts the GPUs for ``all``."""
     devices = []
     for name in names:
         ordinal = re.fullmatch(r"cuda(?::([0-9]{1,6}))?", name)
@@ -33,7 +33,7 @@ def gpus_needed(device: str) -> int:
 
 
 def gpus_up_to(device: str) -> list[str]:
-    """Name the GPUs that a container needs for the device to mean there what it means here."""
+    """List the GPUs up to ``device``, which a container needs to number it as the host does."""
     if device == CPU:
         return []
     outer = [entry.strip() for entry in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
@@ -48,5 +48,5 @@ def visible_gpus() -> list[str]:
 
 @functools.cache
 def _ask_driver(visible: str | None) -> list[str]:
-    """Ask a child, since a broken driver can hang. ``visible`` is only the key of the cache."""
+    """List GPU UUIDs in a child, as a broken driver can hang. ``visible`` is only a cache key."""
     return ask(Question(["-I", cuda.__file__], list)) or []

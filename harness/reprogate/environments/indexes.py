@@ -18,7 +18,7 @@ _TRUE = ("1", "true", "yes", "on")
 
 @dataclass(frozen=True)
 class Indexes:
-    """What uv must be told of pip's settings, and what steers its choice of wheels."""
+    """pip's index settings translated for uv, and the facts that affect which wheels uv picks."""
 
     for_uv: dict[str, str]  # environment variables
     no_index: bool
@@ -67,7 +67,7 @@ def local_path(place: str) -> str:
 
 
 def _uv_settings(root: Path) -> str:
-    """Give the settings that uv resolves for an install, as it prints them, less the clock."""
+    """Return uv's resolved install settings as it prints them, with timestamps removed."""
     # Loading certificates would take most of the call's time.
     environ = {name: value for name, value in os.environ.items() if not name.startswith("SSL_")}
     command = [find_uv_bin(), "pip", "install", "--show-settings", "--color", "never", "any"]

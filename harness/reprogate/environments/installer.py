@@ -30,7 +30,7 @@ class Unreachable(Unavailable):
 
 @dataclass(frozen=True)
 class Installer:
-    """Its programs inherit ``lock``, so nobody rebuilds ``venv`` while an orphan still writes."""
+    """Runs uv on ``venv``. Children inherit ``lock``, so none is still writing in a rebuild."""
 
     venv: Path
     root: Path
@@ -57,7 +57,7 @@ class Installer:
         return next(x for x in Path(f"{file}.out").read_text().splitlines() if x[:1].isalnum())
 
     def check_installed(self, requirements: Sequence[str]) -> None:
-        """uv lets an override win over a pin, and a cell would then bear the wrong version."""
+        """Raise if an installed version breaks its requirement: uv lets overrides win over pins."""
         found = importlib.metadata.distributions(path=[str(site_packages(self.venv))])
         versions = {str(canonicalize_name(each.name)): each.version for each in found}
         if wrong := next(unmet(requirements, versions), None):
@@ -68,7 +68,7 @@ class Installer:
             )
 
     def compile_bytecode(self) -> None:
-        """Compile what is not compiled yet. Packages ship files that do not, and that is fine."""
+        """Compile the venv's uncompiled files, ignoring errors: packages ship invalid ones."""
         self._run(
             [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.venv / "lib")]
         )

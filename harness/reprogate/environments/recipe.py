@@ -26,7 +26,7 @@ _NOT_SOURCE = re.compile(r"\..*|build|dist|node_modules|__pycache__|.*\.egg-info
 
 @dataclass(frozen=True)
 class Recipe:
-    """``requirements`` and any local package are relative to ``root``."""
+    """What to install in a venv. ``requirements`` and local packages are relative to ``root``."""
 
     root: Path
     packages: Sequence[str] = ()
@@ -35,7 +35,7 @@ class Recipe:
 
     @property
     def interpreter(self) -> str:
-        """What uv is asked for: this very Python where it fits, so that none is downloaded."""
+        """The Python to ask uv for: the running one if its version fits, to avoid a download."""
         fits = f"{platform.python_version()}.".startswith(f"{self.python}.")
         return os.path.realpath(sys.executable) if fits or not self.python else self.python
 

@@ -1,4 +1,4 @@
-"""The files that a worker needs, and its launch once they lie somewhere else."""
+"""Listing the files that a worker needs, and rewriting its launch's paths when they move."""
 
 import os
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ _Launch = TypeVar("_Launch", bound=Boot)
 
 
 def places(launch: Boot) -> dict[str, str]:
-    """Give each file or folder to mount or copy, under a relative name for it."""
+    """Map a relative name to each file or folder that must be mounted or copied for a worker."""
     found = {PROJECT: launch["root"]} if launch["path"] else {}  # with no config, no project
     for name, source in launch["sources"].items():
         path = Path(source)
@@ -24,14 +24,14 @@ def places(launch: Boot) -> dict[str, str]:
 
 
 def relocate(launch: _Launch, moved: Mapping[str, str]) -> _Launch:
-    """Give the launch with each path inside a key of ``moved`` put under that key's value."""
+    """Return the launch with its paths rewritten by ``moved``, a map from old places to new."""
 
-    def now(path: str) -> str:
+    def new_path(path: str) -> str:
         above = [old for old in moved if Path(path).is_relative_to(old)]
         old = max(above, key=len, default=None)
         return os.path.normpath(Path(moved[old], Path(path).relative_to(old))) if old else path
 
     root = moved.get(launch["root"], launch["root"] if launch["path"] else os.sep)
     folders = [Path(root, Path(folder).relative_to(launch["root"])) for folder in launch["path"]]
-    sources = {name: now(source) for name, source in launch["sources"].items()}
+    sources = {name: new_path(source) for name, source in launch["sources"].items()}
     return cast(_Launch, {**launch, "sources": sources, "root": root, "path": [*map(str, folders)]})

@@ -24,9 +24,9 @@ def recorded_files(metadata: Path) -> list[str]:
 def unmet(
     requirements: Iterable[str], versions: Mapping[str, str], python: str | None = None
 ) -> Iterator[tuple[str, str]]:
-    """Give each requirement that an installed version does not fit, with that version.
+    """Yield each requirement that the installed version does not satisfy, with that version.
 
-    Requirements with markers count only if the ``python`` to judge them for is given.
+    Requirements with markers count only if ``python``, the version to evaluate them for, is given.
     """
     markers = {"python_full_version": python or "", "extra": ""}
     markers["python_version"] = markers["python_full_version"].rpartition(".")[0]
@@ -40,7 +40,7 @@ def unmet(
 
 
 def borrow_bytecode(venv: Path, donors: Iterable[Path]) -> None:
-    """Link the bytecode of releases that other venvs hold too: torch takes 20 s to compile.
+    """Hard-link bytecode from venvs that hold the same releases: torch takes 20 s to compile.
 
     Python checks each file against its source, so a link that does not fit is only compiled anew.
     """

@@ -1,4 +1,4 @@
-"""The error that costs an environment its cells, and leaves the others running."""
+"""The error that ends one environment's cells, and leaves other environments running."""
 
 
 class Unavailable(Exception):

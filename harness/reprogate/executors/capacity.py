@@ -1,4 +1,4 @@
-"""How much an executor can run. One that does not say has this machine's."""
+"""How many jobs and GPUs an executor offers. The default is this machine's capacity."""
 
 import os
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _MOST_DEFAULT_JOBS = 8
 class Capacity(NamedTuple):
     jobs: int
     gpus: Callable[[], int]  # the most that one cell can see
-    gpu_advice: str  # for an absent one; {} is the count
+    gpu_advice: str  # shown when a requested GPU is absent; {} is the count
     remote: bool = False
 
 

@@ -51,7 +51,7 @@ class Workers:
         self._servers: list[_Server] = []  # the last used comes last
         self._retired: list[ServerLink] = []
         self._lock = threading.Lock()
-        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._mutexes: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._venvs: Venvs | None = None
         self._built: dict[str, str | Unavailable] = {}
         self._closed = False
@@ -76,14 +76,14 @@ class Workers:
     def _answer(self, task: Task) -> Answer:
         try:
             python = self._python(task["launch"])
-            with contextlib.nullcontext() if task["device"] == CPU else self._turn(task["device"]):
+            with contextlib.nullcontext() if task["device"] == CPU else self._mutex(task["device"]):
                 return {**self._run(python, task), "python": python}
-        except (Unavailable, OSError) as error:  # the second for a full disk, or no more processes
+        except (Unavailable, OSError) as error:  # OSError: a full disk, or no more processes
             return error_answer(str(error))
 
-    def _turn(self, resource: str) -> threading.Lock:
+    def _mutex(self, resource: str) -> threading.Lock:
         with self._lock:
-            return self._turns[resource]
+            return self._mutexes[resource]
 
     def _python(self, launch: Launch) -> str:
         recipe = launch["env"].get("recipe")
@@ -96,7 +96,7 @@ class Workers:
             self._check_open()
             venvs = self._venvs = self._venvs or Venvs()
         key = json.dumps([launch["root"], recipe])
-        with self._turn(key):
+        with self._mutex(key):
             if key not in self._built:
                 try:
                     self._built[key] = str(venvs.python(Recipe(Path(launch["root"]), **recipe)))
@@ -148,7 +148,7 @@ class Workers:
 
 
 def own_settings() -> dict[str, str]:
-    """Give the variables that follow a cell into a container or onto a node. No others do."""
+    """Return the ``REPROGATE_*`` variables, the only ones passed on to a container or a node."""
     return {name: value for name, value in os.environ.items() if name.startswith("REPROGATE_")}
 
 

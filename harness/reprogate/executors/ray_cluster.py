@@ -24,7 +24,7 @@ _GRACE_SECONDS = 30  # for a lost node to be noticed, or for another to take its
 
 
 class RayCluster:
-    """Ray never retries here. Only a cell whose node was lost runs again."""
+    """Runs each task on Ray, with Ray's retries off. A cell reruns only if its node was lost."""
 
     def __init__(self) -> None:
         self._ray = connect()
@@ -113,7 +113,7 @@ class RayCluster:
 
     @contextlib.contextmanager
     def _using_ray(self) -> Iterator[None]:
-        """After a shutdown, any call into Ray would start a new cluster on this machine."""
+        """Guard a call into Ray: after a shutdown, it would start a new cluster on this machine."""
         with self._lock:
             if self._closed.is_set():
                 raise Unavailable("the run has ended")

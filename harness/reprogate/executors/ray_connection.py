@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 from reprogate.errors import UsageError
 
 
-class _KeptForReports:
-    """Ray's threads announce dead workers on standard output, which may be holding JSON."""
+class _StdoutWithoutRay:
+    """Wraps stdout, sending what Ray's threads print to stderr so that JSON output stays valid."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -25,7 +25,7 @@ class _KeptForReports:
 
 
 def connect() -> Any:
-    """Give the module ``ray``, joined to the cluster."""
+    """Connect to the running cluster, and return the ``ray`` module."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
@@ -52,5 +52,5 @@ def connect() -> Any:
     finally:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)  # Ray's own would exit without the reports
-    sys.stdout = _KeptForReports(sys.stdout)
+    sys.stdout = _StdoutWithoutRay(sys.stdout)
     return ray

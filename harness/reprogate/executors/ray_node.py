@@ -15,11 +15,11 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-_STATE = "_reprogate_node"  # on ``sys``, which outlives this module: each task brings its own
+_STATE = "_reprogate_node"  # an attribute of ``sys``: each task gets a new copy of this module
 
 
 def stamp(path: str) -> list[int] | None:
-    """Identify a file or folder. Two machines agree on this only through a shared file system."""
+    """Return a path's inode, owner and file mtime. Machines agree only on a shared file system."""
     try:
         status = os.stat(path)
     except OSError:
@@ -33,9 +33,9 @@ def launch_worker(
     environ: dict[str, str],
     archives: dict[str, bytes],
 ) -> dict[str, Any]:
-    """Run the task, or answer with the ``places`` that this node lacks and ``archives`` too.
+    """Unpack ``archives`` and run the task, or return the names of the ``places`` still lacking.
 
-    A place is a path on the controller, a file that stands for it, and that file's stamp.
+    Each place is a path on the controller, a file that represents it, and that file's stamp.
     """
     if not hasattr(sys, _STATE):
         setattr(sys, _STATE, {"folder": _folder_for_this_process(), "moved": {}, "workers": None})
@@ -69,7 +69,7 @@ def launch_worker(
 
 
 def _folder_for_this_process() -> Path:
-    """Make a private folder that goes when this process does, even if Ray kills it."""
+    """Make a private folder that is removed when this process ends, even if Ray kills it."""
     folder = tempfile.mkdtemp(prefix="reprogate-")
     waiting, _held = os.pipe()
     # Detached, because Ray also kills a worker's children.

@@ -12,7 +12,7 @@ from reprogate.worker.project_copy import MOST_BYTES, is_shared
 
 
 def witness(path: str) -> tuple[str, list[int] | None]:
-    """Give a file that only a shared file system has too: a checkout at that path may be stale."""
+    """Pick a file and its stamp, by which a node tells a shared ``path`` from a stale copy."""
     names = ("__init__.py", "reprogate.toml", "pyproject.toml")
     files = [*(Path(path, name) for name in names), *sorted(Path(path).glob("*.toml")), Path(path)]
     file = str(next(filter(os.path.isfile, files), path))
@@ -20,7 +20,7 @@ def witness(path: str) -> tuple[str, list[int] | None]:
 
 
 def pack(name: str, path: str) -> bytes:
-    """Zip a file or folder under ``name``, less venvs and tools' folders."""
+    """Zip a file or folder under ``name``, leaving out venvs and tools' folders."""
     packed, room = io.BytesIO(), MOST_BYTES
     files = [] if os.path.isdir(path) else [Path(path)]
     for folder, below, names in os.walk(path):

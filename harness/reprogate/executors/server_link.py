@@ -91,7 +91,7 @@ class LocalProcess:
 
 
 def last_words(log: str, setting: str) -> str:
-    """Say why ``boot.py`` ended at once. ``setting`` is the one that names an image's Python."""
+    """Explain from its log why ``boot.py`` exited. ``setting`` is the option to pick a Python."""
     said = log.strip().rpartition("\n")[2] or "it is not Python 3.9 or later"
     if said.startswith("[FATAL tini"):  # the container's init could not start it
         return f"{said.partition('] ')[2]}. Name the image's Python with {setting}."
@@ -117,7 +117,7 @@ class ServerLink:
         threading.Thread(target=self._read_answers, daemon=True).start()
 
     def problem(self) -> str | None:
-        """Wait for it to start, and give the reason if it cannot serve."""
+        """Wait for the server to start. Return why it cannot serve, or ``None`` if it can."""
         try:
             return self._started.result(self._timeout + _PATIENCE_SECONDS)
         except TimeoutError:
@@ -134,11 +134,11 @@ class ServerLink:
         with self._sending, contextlib.suppress(OSError, ValueError):
             self._process.send(json.dumps({"number": number, "task": task}).encode() + b"\n")
         if self.died:
-            self._abandon()
+            self._fail_waiting_tasks()
         return answer.result()
 
     def stop(self) -> None:
-        if not self._started.done():  # while importing, it is deaf
+        if not self._started.done():  # it does not read its input while importing
             self._process.kill()
         self._process.stop()
 
@@ -158,7 +158,7 @@ class ServerLink:
                     self._receive(json.loads(line))
         if self._started.done():
             self.died = self._started.result() is None
-            self._abandon()
+            self._fail_waiting_tasks()
             return
         self._log_reader.join(1)
         said = last_words(self._log.text(), "`interpreter`")
@@ -174,7 +174,7 @@ class ServerLink:
             self.versions = message["versions"]
             self._started.set_result(None)
 
-    def _abandon(self) -> None:
+    def _fail_waiting_tasks(self) -> None:
         with contextlib.suppress(KeyError):
             while True:
                 _, answer = self._waiting.popitem()

@@ -64,9 +64,9 @@ def train(settings: OwnTarget, job: Job) -> Training:
 
 
 def _watch_reading(path: Path) -> Callable[[], bool] | None:
-    """Give a test for whether the file has been read since, or ``None`` if that cannot be known.
+    """Return a function that says if the file was read since, or ``None`` without access times.
 
-    A script that reads the real file by its absolute path would pass every scenario unseen.
+    A script that reads the real file by its absolute path would otherwise pass every scenario.
     """
 
     def read_since() -> bool:

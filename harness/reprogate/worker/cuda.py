@@ -13,7 +13,7 @@ _DRIVER = "libcuda.so.1"
 
 
 def busy_gpus() -> dict[int, str | None]:
-    """Wait for this process's work on each GPU that it has used, and give the error of each.
+    """Synchronise each GPU that this process has used, and map its ordinal to any error.
 
     Kernels run after their launch has returned, so an error may not have been raised yet.
     """

@@ -60,7 +60,7 @@ def execute_afresh(launch: Launch, task: Task, folder: Path, python: Path) -> No
 
 
 def execute_saved(launch: Launch, folder: str) -> NoReturn:
-    """Carry on after :func:`execute_afresh`."""
+    """Run the task that :func:`execute_afresh` saved in ``folder``."""
     execute(launch, json.loads(Path(folder, TASK).read_bytes()), Path(folder))
 
 

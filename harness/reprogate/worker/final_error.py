@@ -48,8 +48,8 @@ class FinalError(NamedTuple):
 def final_error(stderr: str, stdout: str) -> FinalError | None:
     """Give the last uncaught exception, or failing that the last thing that the program said."""
     found = [_final(_lines(stream)) for stream in (stderr, stdout)]
-    telling = [e for e in found if e and (e.is_exception or _SOUNDS_FINAL.search(e.message))]
-    return next(iter(telling), found[0] or found[1])
+    likely = [e for e in found if e and (e.is_exception or _SOUNDS_FINAL.search(e.message))]
+    return next(iter(likely), found[0] or found[1])
 
 
 def _lines(text: str) -> list[str]:

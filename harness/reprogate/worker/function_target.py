@@ -15,7 +15,7 @@ from reprogate.worker.protocol import OwnTarget
 
 
 def features(settings: OwnTarget) -> list[str]:
-    """Say whether the function takes a device, which only importing it can tell."""
+    """Import the user's function, and list the ``device`` feature if it has that parameter."""
     return [DEVICE] if DEVICE in inspect.signature(_load(settings)).parameters else []
 
 

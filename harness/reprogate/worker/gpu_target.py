@@ -11,7 +11,7 @@ from reprogate.worker.cuda import busy_gpus
 
 
 def watched(target: Target, in_process: bool) -> Target:
-    """``in_process`` is for code that computes here and does not report its device."""
+    """Wrap a target to raise late CUDA errors and, if ``in_process``, to report the device used."""
 
     def train(job: Job) -> Training:
         children = _child_seconds()
@@ -20,7 +20,7 @@ def watched(target: Target, in_process: bool) -> Target:
         if error := next(filter(None, used.values()), None):
             raise Stopped(f"CUDA error: {error}", "the target returned before it was raised")
         if not in_process or (not used and _child_seconds() > children):
-            return training  # its work was done in other processes, out of sight
+            return training  # it reports its own device, or computed in other processes
         devices = [f"cuda:{ordinal}" for ordinal in used] or ["cpu"]
         return dataclasses.replace(
             training, device=job.device if job.device in devices else devices[0]

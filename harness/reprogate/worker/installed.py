@@ -14,7 +14,7 @@ _METADATA_FOLDER = re.compile(r"(.+?)-(\d[^-]*)(?:-py.*)?\.(?:dist|egg)-info")
 
 
 def is_installed(module: str) -> bool:
-    """Say whether a module could be found. It may still fail to import: that is a finding."""
+    """Say whether a module can be found. One that then fails to import is a failure, not a skip."""
     top, *below = module.split(".")
     if module in sys.modules:
         return sys.modules[module] is not None

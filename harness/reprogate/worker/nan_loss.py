@@ -16,7 +16,7 @@ _OVERLAP = 64
 
 
 class NanWatch:
-    """Reads a stream piece by piece."""
+    """Scans output, chunk by chunk, for a printed loss that is NaN or infinite."""
 
     def __init__(self) -> None:
         self.seen = False
@@ -31,12 +31,12 @@ class NanWatch:
         window = self._overlap + chunk.lower()
         if b"loss" in window and (b"nan" in window or b"inf" in window):
             self.seen = self.seen or bool(_NAN_LOSS.search(window))
-        # Cut at a line's start where there is one, so that a word is not taken for its ending.
+        # Cut at a line's start if possible, so that the tail of a word is not read as a whole one.
         self._overlap = window[-_OVERLAP:].rpartition(b"\n")[2]
 
     @contextlib.contextmanager
     def watching_this_process(self) -> Iterator[None]:
-        """Patch the streams' own ``write``: logging handlers already hold the streams."""
+        """Scan stdout and stderr by patching their ``write``, as log handlers already hold them."""
 
         def watched(write: Callable[[str], int]) -> Callable[[str], int]:
             def write_and_watch(text: str) -> int:

@@ -36,9 +36,9 @@ class Tail:
 
 
 def pump(sinks: Mapping[int, Callable[[bytes], None]], done: Callable[[], bool]) -> None:
-    """Pass what arrives on each descriptor to its sink until ``done``; at its end, ``b""``.
+    """Pass each descriptor's bytes to its sink until ``done()``. At end of file, pass ``b""``.
 
-    The end of a stream does not end this: a process may close its output and run on, or exit
+    End of file does not stop the loop: a process may close its output and run on, or exit
     while a child of its own holds the stream open.
     """
     with selectors.PollSelector() as selector:

@@ -49,7 +49,6 @@ def describe_signal(number: int) -> str:
 
 
 def explain_signal(number: int) -> str:
-    """Give the usual meaning of a fatal signal, if it has one."""
     return {
         int(signal.SIGSEGV): "a segmentation fault in native code",
         int(signal.SIGKILL): "usually the out-of-memory killer",

@@ -18,7 +18,7 @@ def is_shared(entry: Path) -> bool:
 
 
 def copy_project(source: Path, destination: Path, private: Sequence[str]) -> Path:
-    """Copy a folder, less the ``private`` relative paths, which the cell writes for itself.
+    """Copy a folder without the ``private`` relative paths, which the cell writes for itself.
 
     Files are copied because a script that saved its model through a link would overwrite the real
     one. Only venvs, tools' folders and links that lead out of the folder stay shared.

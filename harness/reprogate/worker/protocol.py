@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict
 
 
 class Env(TypedDict, total=False):
-    """How to get an environment on the machine that runs the cell. Empty is its own Python."""
+    """How to get an environment on the machine that runs the cell. Empty means its own Python."""
 
     python: str
     image: str
@@ -76,7 +76,7 @@ class _AnyTask(TypedDict):
 
 
 class Task(_AnyTask, total=False):
-    """A cell to run. Without ``scenario`` it asks about ``modules``, or about its function."""
+    """A cell to run or, without ``scenario``, a query on ``modules`` or the target's features."""
 
     scenario: Reference
     variant: str | None
@@ -113,5 +113,4 @@ class Answer(_AnyAnswer, total=False):
 
 
 def error_answer(message: str) -> Answer:
-    """Make the answer for a task that could not be run or judged."""
     return {"outcome": "error", "message": message}

@@ -60,14 +60,14 @@ def serve(launch: Launch) -> NoReturn:
 
 @contextlib.contextmanager
 def _temporary_files_in(folder: str | None) -> Iterator[None]:
-    """Importing torch makes a temporary folder, and never removes it."""
+    """Redirect temporary files to ``folder``: importing torch leaves a temporary folder behind."""
     tempfile.tempdir = folder
     yield
     tempfile.tempdir = None
 
 
 def _load_plugins(plugins: list[str]) -> None:
-    """Spare each cell these imports. One that fails here fails again, in its own cells."""
+    """Import the plugins once for all cells. Errors are ignored: the plugin's cells report them."""
     for plugin in plugins:
         with contextlib.suppress(BaseException):
             declared(importlib.import_module(plugin), "reprogate_scenarios")

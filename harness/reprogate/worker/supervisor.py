@@ -1,4 +1,4 @@
-"""The process that watches one cell: its log, its clock, its death and its leftovers."""
+"""The process that watches one cell: it keeps its log, enforces its timeout and cleans up."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def supervise(launch: Launch, task: Task, lifeline: int, private: int) -> Answer
 
 
 def _make_temp(folder: Path) -> str:
-    """Give it a short name if need be: a DataLoader's socket in it may have only 107 bytes."""
+    """Create the folder and return a short path to it: a DataLoader's socket path has 107 bytes."""
     folder.mkdir()
     if len(bytes(folder)) <= _LONGEST_TEMP or sys.platform != "linux":
         return str(folder)
