@@ -24,10 +24,10 @@ def loads_from_system(library: str) -> bool:
 
 
 def interpreter_without(hidden: Sequence[Path], folder: Path) -> Path:
-    """Make a venv of links to every installed package but the hidden files; give its Python.
+    """Make a venv that links to every installed file but the hidden ones; return its Python.
 
-    The loader resolves ``$ORIGIN/../..`` from a library's folder as the kernel does, so a link in
-    place of ``torch`` or ``torch/lib`` would lead it back to the real NVIDIA wheels.
+    ``torch`` and ``torch/lib`` are real folders in it. Through a symlink, the loader would resolve
+    a library's ``$ORIGIN/../..`` back to the real NVIDIA wheels.
     """
     venv.create(folder, symlinks=True)
     scheme = {"base": str(folder), "platbase": str(folder)}
@@ -47,14 +47,14 @@ def interpreter_without(hidden: Sequence[Path], folder: Path) -> Path:
 
 def _link(source: Path, destination: Path, real: set[Path], hidden: set[Path]) -> None:
     for entry in source.iterdir():
-        twin = destination / entry.name
-        if entry in hidden or twin.is_symlink():
+        mirror = destination / entry.name
+        if entry in hidden or mirror.is_symlink():
             continue
         if entry in real:
-            twin.mkdir(exist_ok=True)
-            _link(entry, twin, real, hidden)
-        elif not twin.exists():
-            twin.symlink_to(entry)
+            mirror.mkdir(exist_ok=True)
+            _link(entry, mirror, real, hidden)
+        elif not mirror.exists():
+            mirror.symlink_to(entry)
 
 
 def _package_folders() -> list[Path]:

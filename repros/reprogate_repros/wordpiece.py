@@ -31,12 +31,12 @@ def installed() -> list[str]:
 
 
 def open_library(name: str, vocabulary: Vocabulary, folder: Path) -> Encode | None:
-    """Give ``None`` if the library cannot use this vocabulary."""
+    """Return the library's encoder for this vocabulary, or ``None`` if it cannot use it."""
     return _OPENERS[name](vocabulary, folder)
 
 
 def load_vocabulary(file: Path | None) -> Vocabulary:
-    """Give the user's; else BERT's uncased one, which BlingFire holds; else one of characters."""
+    """Load the user's vocabulary; else BlingFire's copy of uncased BERT; else one of characters."""
     if file is None and "blingfire" in installed():
         return Vocabulary(_blingfire_tokens("bert_base_tok"))
     if file is None:
@@ -108,7 +108,7 @@ def _onnxruntime_extensions(vocabulary: Vocabulary, folder: Path) -> Encode:
 
 
 def _blingfire(vocabulary: Vocabulary, folder: Path) -> Encode | None:
-    """Its models are compiled, so it serves only a vocabulary that it ships."""
+    """Open BlingFire if it ships this vocabulary: its models are compiled, so no other works."""
     shipped = ("bert_base_tok", "bert_base_cased_tok", "bert_multi_cased", "bert_chinese")
     name = next((each for each in shipped if _blingfire_tokens(each) == vocabulary.tokens), None)
     if name is None:
@@ -126,7 +126,7 @@ def _blingfire_model(file: str) -> tuple[Any, Any]:
 
 
 def _blingfire_tokens(name: str) -> list[str]:
-    """Read a vocabulary back: after another token, only the start of a word gets a space."""
+    """Recover a model's tokens by decoding each id after another: word starts get a space."""
     import numpy
 
     blingfire, model = _blingfire_model(f"{name}.i2w")

@@ -1,4 +1,4 @@
-"""One search: check both ends, narrow down, and say what was found."""
+"""One bisection: check both ends, narrow the range, and describe the boundary that was found."""
 
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -51,7 +51,7 @@ class Boundary(Document):
 
 
 class Bisection:
-    """``versions`` run from the good end to the bad one."""
+    """Searches ``versions``, ordered from the good end to the bad, for the first bad one."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Bisection:
         self._check_ends()
         good, bad = find_boundary(len(self._versions), lambda at: self._judge(self._versions[at]))
         last_good, first_bad = self._versions[good], self._versions[bad]
-        seen = self._failure(first_bad)
+        seen = self._matching_failure(first_bad)
         assert seen and seen.failure
         then, now = (self._probes[version].packages for version in (last_good, first_bad))
         bound = ">=" if Version(last_good) > Version(first_bad) else "<="
@@ -91,9 +91,9 @@ class Bisection:
                 if then.get(name) != now.get(name)
             ],
             conflicts=[
-                said
+                line
                 for version in (last_good, first_bad)
-                for said in (*self._probes[version].conflicts, *self._probes[version].objections)
+                for line in (*self._probes[version].conflicts, *self._probes[version].objections)
             ],
             tried=self._tried,
         )
@@ -117,11 +117,11 @@ class Bisection:
             if part in good and good[part].outcome == "pass"
         }
         if not self._watched:
-            self._refuse_ends(good, bad)
+            self._raise_for_bad_ends(good, bad)
         for version in ends.values():
             self._judge(version)
 
-    def _refuse_ends(self, good: dict[str, Seen], bad: dict[str, Seen]) -> NoReturn:
+    def _raise_for_bad_ends(self, good: dict[str, Seen], bad: dict[str, Seen]) -> NoReturn:
         def first_failure(end: dict[str, Seen]) -> str | None:
             failed = (each.message for each in end.values() if each.outcome == "fail")
             return next((one_line(message, 300) for message in failed), None)
@@ -145,19 +145,20 @@ class Bisection:
             "Try another --bad."
         )
 
-    def _failure(self, version: str) -> Seen | None:
+    def _matching_failure(self, version: str) -> Seen | None:
         """Give the first part that fails on this release as it does at the bad end."""
         seen = self._probes[version].seen
         same = (p for p, bad in self._watched.items() if p in seen and seen[p].fails_like(bad))
         return next((seen[part] for part in same), None)
 
     def _judge(self, version: str) -> Side:
+        """Classify a release as good, bad or unusable, probing it first if necessary."""
         if version not in self._probes:
             self._probes[version] = self._run(version, list(self._watched))
         probe = self._probes[version]
         parts = [probe.seen.get(part) or Seen(outcome="skip") for part in self._watched]
         other = next((seen for seen in parts if seen.outcome != "pass"), None)
-        failure = self._failure(version)
+        failure = self._matching_failure(version)
         side: Side = "unusable"
         if probe.not_installed:
             detail = f"cannot be installed: {probe.not_installed}"
@@ -167,7 +168,7 @@ class Bisection:
             verb = "fails in another way" if other.outcome == "fail" else "cannot be tested"
             detail = f"{verb}: {other.message}"
         elif probe.conflicts and version != self._versions[0]:
-            # It would make a pin that no resolver accepts.
+            # Calling it good would suggest a pin that no resolver accepts.
             detail = f"cannot be installed: {probe.conflicts[0]}"
         else:
             side, detail = "good", "; ".join(probe.conflicts)

@@ -1,4 +1,4 @@
-"""A probe's venv: one release installed, and links to everything else that is held fixed."""
+"""The venv for one probe: the release under test, plus links to the packages held fixed."""
 
 import contextlib
 import importlib.metadata
@@ -30,7 +30,7 @@ class Layer:
 def layer(
     package: str, version: str, held: Survey, root: Path, indexes: Indexes
 ) -> contextlib.AbstractContextManager[Layer]:
-    """Make the venv, and remove it afterwards.
+    """Build a temporary venv with ``package==version`` on top of the ``held`` packages.
 
     :raises Unavailable: if the release cannot be installed.
     """
@@ -69,13 +69,13 @@ def layer(
 def _link_packages(
     source: Path, own: Path, package: str, installed: set[str], python: Path
 ) -> None:
-    """Link all of ``source`` but the package, and whatever else owns the same files."""
+    """Link ``source`` into ``own``, except the package and others that install the same files."""
     hidden: set[str] = set()
     distributions = list(source.glob("*.dist-info"))
     for metadata in distributions:
         files = recorded_files(metadata)
         same = canonicalize_name(metadata.name.partition("-")[0]) == package
-        # NVIDIA's wheels all hold one empty nvidia/__init__.py, and are no rivals for that.
+        # NVIDIA's wheels all hold one empty nvidia/__init__.py, so a small overlap is fine.
         if same or len(installed.intersection(files)) > 3:
             hidden |= {metadata.name, *files}
             hidden |= {
@@ -89,39 +89,39 @@ def _link_packages(
 
 
 def _link(source: str, own: str, at: str, hidden: set[str]) -> None:
-    """Link files, never folders.
+    """Mirror a folder tree, creating real folders and a symlink for each file.
 
-    Through a folder's link, a command that runs pip would change the held packages, and a library
-    would find its neighbours among them.
+    With a symlinked folder, a command that runs pip would change the held packages, and a library
+    would find its sibling packages among the held ones.
     """
     with os.scandir(f"{source}/{at}") as entries:
         for entry in entries:
-            inner, twin = at + entry.name, f"{own}/{at}{entry.name}"
+            inner, mirror = at + entry.name, f"{own}/{at}{entry.name}"
             if inner in hidden:
                 continue
             with contextlib.suppress(FileExistsError, NotADirectoryError):
                 if not entry.is_dir():
-                    os.symlink(entry.path, twin)
+                    os.symlink(entry.path, mirror)
                     continue
-                os.makedirs(twin, exist_ok=True)
+                os.makedirs(mirror, exist_ok=True)
                 _link(source, own, f"{inner}/", hidden)
                 # An empty folder of the hidden release would still import, as a namespace package.
                 with contextlib.suppress(OSError):
-                    os.rmdir(twin)
+                    os.rmdir(mirror)
 
 
 def _copy_script(script: Path, python: Path) -> None:
     """Make a held package's command, such as ``pytest``, run in the probe's Python."""
-    twin = python.with_name(script.name)
+    mirror = python.with_name(script.name)
     with contextlib.suppress(OSError), script.open("rb") as file:
         first, second = file.readline(500), file.readline(5000)
         wrapped = second.startswith(b"'''exec'")  # how a long path, or one with spaces, is written
-        if twin.exists():
+        if mirror.exists():
             return
         if not (first.startswith(b"#!") and (wrapped or b"python" in first)):
-            twin.symlink_to(script.resolve())
+            mirror.symlink_to(script.resolve())
             return
         body = file.read().partition(b"\n")[2] if wrapped else second + file.read()
         start = b"#!/bin/sh\n'''exec' \"$(dirname \"$0\")/python\" \"$0\" \"$@\"\n' '''\n"
-        twin.write_bytes(start + body)
-        twin.chmod(0o755)
+        mirror.write_bytes(start + body)
+        mirror.chmod(0o755)

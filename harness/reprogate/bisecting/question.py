@@ -1,4 +1,4 @@
-"""From the flags of ``bisect`` to a finished search."""
+"""Checks the flags of ``bisect``, sets up its probes and runs the search, which can resume."""
 
 import contextlib
 import logging
@@ -56,10 +56,10 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
     package, good, bad, match = _check(question)
     project = load_project(question.config)
     catalogue = load_catalogue(project.config.plugins, project.root)
-    subject, env = _subject(question, project, FailureReader(catalogue, match))
+    subject, env = _choose_subject(question, project, FailureReader(catalogue, match))
     with contextlib.closing(Venvs()) as venvs, _as_bad_usage():
         indexes = find_indexes(project.root)
-        held = _held(env, project, catalogue, venvs)
+        held = _survey_env(env, project, catalogue, venvs)
         releases = releases_between(package, good, bad, held, project.root, indexes)
         inputs = [__version__, question, held, indexes, _editable_inputs(question, project)]
         journal = Journal("bisect", ascii(inputs).encode(), dict[str, Probe])
@@ -91,7 +91,7 @@ def bisect(question: Question, tell: Callable[[Tried], None]) -> Boundary:
         try:
             found = Bisection(package, list(map(str, releases)), probe, tell).search()
         except UsageError:
-            journal.discard()  # the user will now mend something, which makes its probes stale
+            journal.discard()  # the user's fix will make the saved probes stale
             raise
         journal.discard()
         return found
@@ -119,7 +119,7 @@ def _check(question: Question) -> tuple[str, Version, Version, re.Pattern[str] |
         raise UsageError(f"--match is not a regular expression: {error}.") from None
 
 
-def _subject(
+def _choose_subject(
     question: Question, project: Project, reader: FailureReader
 ) -> tuple[Subject, str | None]:
     """Give what to run, and the environment whose packages are held."""
@@ -136,7 +136,7 @@ def _subject(
     return cells, next(iter([*envs, *scenario.environments]), None)
 
 
-def _held(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
+def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
     if name is None:
         return Survey(Path(sys.executable), [], {"python": platform.python_version()})
     env = describe_env(project, catalogue, name)
@@ -148,7 +148,7 @@ def _held(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs
 
 
 def _editable_inputs(question: Question, project: Project) -> list[object]:
-    """Describe what the user may well edit between an interruption and the next try."""
+    """List the folder, config and file stamps whose change makes saved probes stale."""
     named = [*question.command, *project.config.plugins]
     named += [word for target in project.config.targets.values() for word in target.words]
     paths = [folder / name for name in named for folder in (Path.cwd(), project.root)]

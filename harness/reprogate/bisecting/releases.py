@@ -19,13 +19,13 @@ _NEIGHBOURS = 3
 def releases_between(
     package: str, good: Version, bad: Version, held: Survey, root: Path, indexes: Indexes
 ) -> list[Version]:
-    """List them from ``good`` to ``bad``. Only those two may be yanked or pre-releases."""
+    """List the releases from ``good`` to ``bad``. Only those two may be yanked or pre-releases."""
 
     def find(uv: Installer) -> list[Version]:
         uv.create(str(held.python))
         python = held.packages["python"]
         ends = {"--good": good, "--bad": bad}
-        low, high = sorted(_end(uv, package, flag, end, python) for flag, end in ends.items())
+        low, high = sorted(_find_end(uv, package, flag, end, python) for flag, end in ends.items())
         between = itertools.takewhile(lambda each: each < high, _walk(uv, package, ">", low))
         return [low, *between, high]
 
@@ -44,11 +44,11 @@ def parse_version(text: str) -> Version | None:
         return None
 
 
-def _end(uv: Installer, package: str, flag: str, end: Version, python: str) -> Version:
-    """Give an end of the range as the index spells it, or refuse it."""
+def _find_end(uv: Installer, package: str, flag: str, end: Version, python: str) -> Version:
+    """Return the ``--good`` or ``--bad`` version as the index spells it; raise if it is absent."""
     try:
         found = _resolve(uv, package, f"=={end}")
-        return found if found == end else end  # an override, which its probe will name
+        return found if found == end else end  # a uv override: the probe will report it
     except Unreachable:
         raise
     except Unavailable as error:

@@ -52,7 +52,7 @@ class Seen(BaseModel):
 
 @dataclass(frozen=True)
 class FailureReader:
-    """Reads from a failure whatever may identify it on another release."""
+    """Extracts what identifies a failure across releases: signature, fault and failed tests."""
 
     catalogue: Catalogue
     match: re.Pattern[str] | None
@@ -68,7 +68,7 @@ class FailureReader:
 
 class Subject(Protocol):
     def observe(self, python: Path, version: str, only: Collection[str]) -> dict[str, Seen]:
-        """Run it under ``python``. ``only``, unless it is empty, names the parts that matter."""
+        """Run under ``python``; return results by part. ``only``, if any, lists those needed."""
 
 
 @dataclass(frozen=True)

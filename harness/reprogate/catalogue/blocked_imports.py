@@ -1,4 +1,4 @@
-"""Keeping chosen packages out of this process."""
+"""Temporarily blocking the import of chosen packages in this process."""
 
 import contextlib
 import sys

@@ -66,7 +66,7 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
     loaders: list[tuple[str, Callable[[], object]]] = [(e.value, e.load) for e in entry_points]
     loaders += [(name, partial(_import, name, root)) for name in extra]
 
-    catalogue = Catalogue(sources={name: _source(name) for name in _OWN_SOURCES})
+    catalogue = Catalogue(sources={name: _module_path(name) for name in _OWN_SOURCES})
     loaded: dict[str, str] = {}  # from each module's name to the name that it was loaded by
     for name, load in loaders:
         try:
@@ -75,7 +75,7 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
                 blocked_imports(_NEVER_IN_CONTROLLER, _WHY_NEVER),
                 contextlib.redirect_stdout(sys.stderr),
             ):
-                _add(catalogue, loaded, name, load())
+                _register(catalogue, loaded, name, load())
         except UsageError:
             raise
         except (Exception, SystemExit) as error:
@@ -106,7 +106,7 @@ def project_catalogue(config: Path | None) -> Catalogue:
     return load_catalogue(project.config.plugins, project.root)
 
 
-def _add(catalogue: Catalogue, loaded: dict[str, str], name: str, plugin: object) -> None:
+def _register(catalogue: Catalogue, loaded: dict[str, str], name: str, plugin: object) -> None:
     if not isinstance(plugin, ModuleType):
         raise TypeError("its entry point must name a module")
     if plugin.__name__ in loaded:
@@ -136,7 +136,7 @@ def _add(catalogue: Catalogue, loaded: dict[str, str], name: str, plugin: object
                 )
             catalogue.homes.setdefault((kind, key), plugin.__name__)
     top = plugin.__name__.partition(".")[0]
-    catalogue.sources[top] = _source(top)
+    catalogue.sources[top] = _module_path(top)
 
 
 def _import(name: str, root: Path) -> ModuleType:
@@ -153,6 +153,6 @@ def _import(name: str, root: Path) -> ModuleType:
     return module
 
 
-def _source(name: str) -> str:
+def _module_path(name: str) -> str:
     module = importlib.import_module(name)
     return str(module.__file__ or next(iter(module.__path__)))

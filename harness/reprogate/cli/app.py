@@ -102,7 +102,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     for each in _STOPPING:
-        if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN:  # nohup's wish stands
+        if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN:  # respect nohup
             signal.signal(each, _interrupt)
     _show_progress()
     # typer and pyarrow import these wherever they are installed, which costs half a second.

@@ -14,7 +14,7 @@ from reprogate.messages.text import encodable
 
 
 class Destinations:
-    """The reports that were asked for, checked when this is made."""
+    """The reports that were asked for. The constructor checks their names and paths."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Destinations:
             raise errors[0]
 
     def _append_step_summary(self, results: Results) -> None:
-        """GitHub Actions shows this file on the job's page. Other steps may have written to it."""
+        """Append Markdown to GitHub Actions' job summary, a file that other steps write to too."""
         file = os.environ.get("GITHUB_STEP_SUMMARY")
         if not file or any(path == Path(file) for _, path in self._files):
             return

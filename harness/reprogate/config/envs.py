@@ -39,7 +39,7 @@ class EnvConfig(ConfigTable):
 
     @classmethod
     def of(cls, requirements: Sequence[str]) -> EnvConfig:
-        """Make a scenario's ready environment, where ``python==3.11`` stands among the rest."""
+        """Build one from a scenario's requirements, where ``python==3.11`` selects the Python."""
         pythons = [each for each in requirements if each.startswith(_PYTHON)]
         return cls(
             packages=[each for each in requirements if each not in pythons],

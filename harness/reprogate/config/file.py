@@ -11,7 +11,7 @@ FILE_NAME = "reprogate.toml"
 
 
 def find_config(path: Path | None) -> tuple[Path, object] | None:
-    """Give the named config, or the nearest from here up to the repository's top, and its table."""
+    """Return the path and table of the named config, or the nearest up to the repository root."""
     if path is not None:
         table = _table(path)
         if table is None:

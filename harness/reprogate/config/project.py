@@ -72,7 +72,7 @@ class Config(ConfigTable):
     """The metrics that are gated against the baseline."""
 
     def declared_envs(self) -> list[str]:
-        """Name them, less the members of an axis that are excluded whole while others remain."""
+        """List the environments. Excluded members of a version axis are dropped if any remain."""
         whole = [each for each in self.exclude if each.model_fields_set == {"env"}]
         names = []
         for name, env in self.envs.items():
@@ -110,7 +110,7 @@ class Config(ConfigTable):
 
 @dataclass(frozen=True)
 class Project:
-    """A configuration and where it lies. ``file`` is ``None`` when there is none."""
+    """A configuration and its root folder. ``file`` is ``None`` if there is no config file."""
 
     config: Config
     root: Path

@@ -42,7 +42,7 @@ class TargetConfig(ConfigTable):
         return shlex.split(self.command or "")
 
     def uses(self, placeholder: str) -> bool:
-        """Say whether the command is given this, by its placeholder or at a fixed path."""
+        """Say whether the command gets this value, through its placeholder or at a fixed path."""
         fixed = placeholder in FILES and getattr(self, placeholder) is not None
         return fixed or placeholder in PLACEHOLDER.findall(self.command or "")
 
@@ -105,7 +105,7 @@ class TargetConfig(ConfigTable):
             raise ValueError(f"`command` cannot be split: {error}") from None
         if operator := next((word for word in words if word in _SHELL_OPERATORS), None):
             raise ValueError(f"`command` runs without a shell. For {operator}, wrap it in sh -c")
-        # A word with spaces is a script of its own, whose braces need not be ours.
+        # A word with spaces is an inline script, whose braces need not be placeholders.
         for name in PLACEHOLDER.findall(" ".join(word for word in words if " " not in word)):
             if name not in PLACEHOLDERS:
                 raise ValueError(str(unknown("placeholder", name, PLACEHOLDERS)))

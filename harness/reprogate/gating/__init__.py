@@ -1,1 +1,1 @@
-"""From outcomes and a baseline to verdicts and an exit code."""
+"""Comparing outcomes with a baseline, to decide the verdicts and the exit code."""

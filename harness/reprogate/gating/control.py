@@ -7,10 +7,7 @@ from reprogate.matrix.results import CellResult
 
 
 def share_control_faults(cells: Sequence[CellResult]) -> None:
-    """Give the control's fault to each cell that fails just as its target does on clean data.
-
-    Such a failure was not caused by the scenario's poisoned rows.
-    """
+    """Give the control's fault to cells that fail as it does: poisoned rows were not the cause."""
     controls = {c.key.setup: c for c in cells if c.scenario == CONTROL and c.signature}
     for cell in cells:
         control = controls.get(cell.key.setup)

@@ -17,7 +17,7 @@ _UNFIT = ("error", "flaky", "lost")
 
 
 def update(file: Path, results: Results, force: bool) -> bool:
-    """Record the results if that is right, set their exit code to match, and say if it was."""
+    """Record the results if they are fit, and set their exit code. Return whether it recorded."""
     if results.interrupted:
         return False
     unfit = None if force else _why_unfit(results)
@@ -33,7 +33,6 @@ def update(file: Path, results: Results, force: bool) -> bool:
 
 
 def _why_unfit(results: Results) -> str | None:
-    """Give the reason that a run should not be recorded, if there is one."""
     for cell in results.cells:
         if cell.scenario == CONTROL and cell.outcome == "fail":
             return f"{cell.target} fails {CONTROL}, so its other outcomes mean nothing"
@@ -81,6 +80,7 @@ def _merged(old: Baseline, results: Results) -> Baseline:
 
 
 def _older_versions(old: Baseline, key: CellKey, results: Results) -> dict[str, str | None]:
+    """Return the versions that a cell was recorded with, where they differ from this run's."""
     if key.env not in results.environments:
         return old.cells[key.id].versions
     return {each.package: each.before for each in old.changes(key, results.environments[key.env])}
@@ -88,7 +88,7 @@ def _older_versions(old: Baseline, key: CellKey, results: Results) -> dict[str, 
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """Lock the folder itself: a lock file would be left in the user's repository."""
+    """Lock the file's folder, since a lock file would be left behind in the user's repository."""
     from filelock import lock_descriptor
 
     with contextlib.ExitStack() as stack:

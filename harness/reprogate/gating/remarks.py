@@ -1,4 +1,4 @@
-"""What a run's reader should know beyond its cells' verdicts."""
+"""Notes and problems that a run reports besides its cells' verdicts."""
 
 import difflib
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from reprogate.matrix.results import CellResult, Results
 def caveats(
     config: Config, cells: Sequence[CellResult], baseline: Baseline | None
 ) -> Iterator[str]:
-    """Say what went unjudged, though it does not make the run incomplete."""
+    """Yield a note for each thing that went unchecked without making the run incomplete."""
     for cell in cells:
         own = config.targets.get(cell.target or "")
         if own and own.command and not own.uses("predictions"):

@@ -16,25 +16,28 @@ from reprogate.storage.documents import read_document
 
 
 def load_results(paths: Sequence[Path], baseline: Path | None, to_record: bool = False) -> Results:
-    """Without a baseline the saved verdicts stand. The exit code is always worked out again."""
+    """Read and merge saved results, and recompute their exit code.
+
+    With a ``baseline`` the cells are judged again; without one the saved verdicts stand.
+    """
     remedy = "Give a file that `reprogate run --json` wrote."
     files = [(path, read_document(path, Results, "results", remedy)) for path in paths]
     shards = join_shards(files)
     if shards and shards.baselines[1:] and baseline is None:
         raise UsageError("the shards had different baselines. Gate them with --baseline FILE.")
-    homes: dict[str, Path] = {}
+    file_of: dict[str, Path] = {}
     for path, part in files:
         for cell in (cell for cell in part.cells if cell.planned):
-            if cell.id in homes:
+            if cell.id in file_of:
                 raise UsageError(
-                    f"{cell.id} is in both {homes[cell.id]} and {path}. Give each cell only once."
+                    f"{cell.id} is in both {file_of[cell.id]} and {path}. Give each cell only once."
                 )
-            homes[cell.id] = path
+            file_of[cell.id] = path
     parts = [part for _, part in files]
     results = _join(parts)
     recorded = load_baseline(baseline, to_record) if baseline else None
     if shards:
-        _make_whole(results, shards)
+        _finish_merge(results, shards)
         results.notes += _version_differences(parts)
         results.problems += unreported_metrics(results, recorded)
     if recorded is None:
@@ -71,8 +74,8 @@ def _join(parts: Sequence[Results]) -> Results:
     )
 
 
-def _make_whole(results: Results, shards: Shards) -> None:
-    """Do what no shard could do alone."""
+def _finish_merge(results: Results, shards: Shards) -> None:
+    """Finish merged shards: restore the order, share control faults, find what is missing."""
     order = {id: at for at, id in enumerate(shards.cells)}
     results.cells.sort(key=lambda cell: order.get(cell.id, len(order)))
     share_control_faults(results.cells)

@@ -1,4 +1,4 @@
-"""From one cell's outcome and its record in the baseline to its verdict."""
+"""Deciding one cell's verdict from its outcome and its record in the baseline."""
 
 from collections.abc import Mapping
 from typing import assert_never

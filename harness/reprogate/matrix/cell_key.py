@@ -13,7 +13,7 @@ _ID = re.compile(r"([^\[/]+)(?:\[([^/]+)\])?/([^/]+)/([^/]+)/([^/]+)")
 
 
 class CellKey(NamedTuple):
-    """``variant`` is the scenario's own; ``data`` is the name of the ``--data`` file, if used."""
+    """Identifies a cell. ``variant`` is the scenario's; ``data`` names any ``--data`` file used."""
 
     scenario: str
     variant: str | None

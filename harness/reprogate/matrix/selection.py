@@ -14,7 +14,7 @@ def split_selector(selector: str) -> tuple[str, str | None]:
 
 
 def selects(selector: str, key: CellKey) -> bool:
-    """Say whether a ``--scenario`` value takes in a cell."""
+    """Say whether a ``--scenario`` value matches a cell."""
     scenario, variant = split_selector(selector)
     return key.scenario == scenario and variant in (None, key.variant or "", key.full_variant)
 
@@ -30,7 +30,7 @@ class Axes(BaseModel):
     devices: list[str] = []
 
     def each(self) -> Iterator[tuple[str, str, Callable[[CellKey], bool]]]:
-        """Give each name, with its axis and a test for its cells."""
+        """Yield ``(axis, name, predicate)`` for each name. The predicate matches its cells."""
 
         def test(axis: str, name: str) -> Callable[[CellKey], bool]:
             if axis == "scenario":

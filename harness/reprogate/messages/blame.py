@@ -9,7 +9,7 @@ from reprogate.api.fault import Fault
 def blame(
     message: str, declared: Sequence[str], suspect: str | None, faults: Mapping[str, Fault]
 ) -> str | None:
-    """Name the fault: by the message where it tells, else by what the scenario provoked."""
+    """Return the fault whose patterns match the message, else the one the scenario expects."""
     expected = [faults[name] for name in (suspect, *declared) if name and name in faults]
     candidates = [(fault, [*fault.signatures, *fault.hints, *fault.shows_as]) for fault in expected]
     candidates += [(fault, list(fault.signatures)) for fault in faults.values()]

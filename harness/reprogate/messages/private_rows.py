@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 _DATA = "<data>"
-_RUN = 4  # this many words in the data's own order are taken for a quotation
+_RUN = 4  # this many words in the data's own order count as a quotation
 _WORD = re.compile(r"\w+")
 # In a log, an escape such as \n separates two words.
 _LOGGED_WORD = re.compile(r"\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})|(\w+)")

@@ -1,4 +1,4 @@
-"""Hiding what is private. Text from users' programs, files and machines leaves by ``redact``."""
+"""Hiding private text. All output from users' programs, files and machines goes through here."""
 
 import contextlib
 import getpass

@@ -8,7 +8,7 @@ _SEGMENT = r"[^\s/\\'\"`:,;()\[\]{}<>|]"
 _COUNTED = "rows?|lines?|records?|steps?|epochs?|batch|iteration|attempt|worker|rank|position"
 _PROCESS = r"pid(?:\(s\))?|process|thread|tid|port|fd"
 
-# Order matters: each rule may rely on the ones above having taken their share.
+# Order matters: each rule sees the text after the replacements above it.
 _VOLATILE = [
     (r"\x1b\[[0-?]*[ -/]*[@-~]", ""),
     (r"\b[a-z][a-z+]{1,20}://[^\s'\"]+", "<url>"),

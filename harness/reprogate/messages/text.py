@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile(
 
 
 def encodable(text: str) -> str:
-    """Read as UTF-8 the bytes of paths that the locale could not decode."""
+    """Make text encodable as UTF-8, re-decoding path bytes that the locale could not decode."""
     return (
         _UNDECODED.sub(
             lambda found: found[0].encode("utf-8", "surrogateescape").decode(errors="replace"), text
@@ -22,7 +22,7 @@ def encodable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Drop colour codes and spell out other control characters, so that text cannot act."""
+    """Drop colour codes and escape other control characters, so no terminal acts on them."""
     text = _ANSI.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 

@@ -1,1 +1,1 @@
-"""From the config and the flags to the cells of a run."""
+"""Working out which cells a run has, from the config and the flags."""

@@ -10,7 +10,7 @@ from reprogate.errors import UsageError, unknown
 from reprogate.matrix.cell_key import CURRENT
 from reprogate.matrix.selection import Axes, Selection, split_selector
 
-# Configs that gave these names to their own targets were valid before the built-in ones came.
+# A config may give these built-in names to its own targets, so that older configs stay valid.
 _ADDED_TARGETS = ("ort-inference", "ort-inference-naive")
 
 
@@ -46,7 +46,7 @@ def select(
 
 
 def find_scenario(selector: str, project: Project, catalogue: Catalogue) -> Scenario:
-    """Give the scenario for a command that takes no data file."""
+    """Look up a scenario for a command with no ``--data``; refuse one that needs a data file."""
     scenario = catalogue.scenarios.get(split_selector(selector)[0])
     if scenario and scenario.data == "whole":
         raise UsageError(f"{selector} needs your file: use reprogate run --data FILE.")
@@ -55,7 +55,7 @@ def find_scenario(selector: str, project: Project, catalogue: Catalogue) -> Scen
 
 
 def expand_envs(names: Sequence[str], project: Project, catalogue: Catalogue) -> Iterator[str]:
-    """The name of an axis of versions stands for each of its environments."""
+    """Yield the named environments, expanding a version axis into each of its members."""
     for name in names:
         if name in project.config.envs:
             yield from project.config.envs[name].expand(name)

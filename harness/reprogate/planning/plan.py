@@ -1,4 +1,4 @@
-"""From config and flags to the cells of a run."""
+"""Building the plan: the cells to run, in order, and those already known to skip."""
 
 import functools
 import itertools
@@ -19,7 +19,7 @@ _TORCH, _ORT, _ORT_INFERENCE = "torch", "ort", "ort-inference"
 
 
 class Facts(NamedTuple):
-    """What only the machines that run the cells can tell."""
+    """What planning must ask of the machines that run the cells: features, modules and GPUs."""
 
     features: Callable[[str, str], Collection[str]]  # of a target, in an environment
     servable: Callable[[str, Sequence[str]], list[str] | None]  # of targets, in an environment
@@ -83,18 +83,18 @@ def make_plan(
             return f"{key.target} takes no device: give it {{device}}, or a `device` parameter"
         return f"{key.target} lacks the feature {lacking[0]!r}" if lacking else None
 
-    def why_absent(key: CellKey) -> str | None:
+    def why_no_gpu(key: CellKey) -> str | None:
         if key.device == CPU or gpus_needed(key.device) <= facts.gpus():
             return None
         return f"{key.device} is not there: {facts.gpu_advice.format(facts.gpus())}"
 
     matrix = list(_matrix(catalogue, declared, targets, selection.data))
     candidates = {key: why_not(key) for key in matrix if selection.includes(key) and wanted(key)}
-    cells = {key: why_absent(key) for key, reason in candidates.items() if reason is None}
+    cells = {key: why_no_gpu(key) for key, reason in candidates.items() if reason is None}
     if with_control:
         setups = {key.setup for key in cells}
         controls = (key for key in matrix if key.scenario == CONTROL and key.setup in setups)
-        cells = {key: why_absent(key) for key in controls if not why_not(key)} | cells
+        cells = {key: why_no_gpu(key) for key in controls if not why_not(key)} | cells
 
     # Whatever is required and has no cell gets one that skips, so that it shows as lost.
     for axis, name, has in (selection if selection.narrowed else declared).each():
@@ -105,7 +105,7 @@ def make_plan(
 
 
 def _default_targets(env: str, facts: Facts, notes: list[str]) -> list[str]:
-    """Where neither kind of ORT is installed, ``ort`` stays: its cells skip with the reason."""
+    """Choose torch and the installed kind of ORT. With none, ``ort`` stays and its cells skip."""
     served = facts.servable(env, [_TORCH, _ORT, _ORT_INFERENCE])
     chosen = [_TORCH, _ORT]
     if served and _ORT not in served and _ORT_INFERENCE in served:
@@ -120,7 +120,7 @@ def _default_targets(env: str, facts: Facts, notes: list[str]) -> list[str]:
 def _matrix(
     catalogue: Catalogue, declared: Axes, targets: Callable[[str], Sequence[str]], data: str | None
 ) -> Iterator[CellKey]:
-    """One environment follows another, so that few hold their imports in memory at once."""
+    """Yield every cell, grouped by environment so that few hold imports in memory at once."""
     scenarios = sorted(catalogue.scenarios.values(), key=lambda each: each.id != CONTROL)
     named = {selector.partition("[")[0] for selector in declared.scenarios}
     trains = not named or any(catalogue.scenarios[name].target for name in named)

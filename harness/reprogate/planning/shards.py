@@ -14,7 +14,7 @@ _MOST_NAMED = 10
 
 
 def take_shard(plan: Plan, index: int, count: int, inputs: object, baseline: object) -> Plan:
-    """Deal the cells out in turn. ``inputs`` is whatever else decides their outcomes, as JSON."""
+    """Keep every ``count``-th cell. ``inputs`` is JSON of all else that decides the outcomes."""
     ids = {key.id: key.data for key in plan.cells}
     digest, baselines = _digest([list(ids), inputs]), [_digest(baseline)]
     shards = Shards(held=[index], count=count, plan=digest, baselines=baselines, cells=ids)
@@ -26,7 +26,7 @@ def join_shards(files: Sequence[tuple[Path, Results]]) -> Shards | None:
     first, plan = next(((path, part.shards) for path, part in files if part.shards), (None, None))
     if plan is None:
         return None
-    homes: dict[int, Path] = {}
+    file_of: dict[int, Path] = {}
     for path, part in files:
         if part.shards is None or (part.shards.plan, part.shards.count) != (plan.plan, plan.count):
             raise UsageError(
@@ -34,22 +34,23 @@ def join_shards(files: Sequence[tuple[Path, Results]]) -> Shards | None:
                 "Run every shard with the same config, flags, data and release of reprogate."
             )
         for index in part.shards.held:
-            if index in homes:
+            if index in file_of:
                 raise UsageError(
-                    f"shard {index}/{plan.count} is in both {homes[index]} and {path}. "
+                    f"shard {index}/{plan.count} is in both {file_of[index]} and {path}. "
                     "Give each shard only once."
                 )
-            homes[index] = path
+            file_of[index] = path
         own = [id for at, id in enumerate(plan.cells) if at % plan.count + 1 in part.shards.held]
         if sorted(own) != sorted(cell.id for cell in part.cells if cell.planned):
             raise UsageError(
                 f"{path} does not hold the cells of shard {part.shards}. Run it again."
             )
     baselines = {each for _, part in files if part.shards for each in part.shards.baselines}
-    return plan.model_copy(update={"held": sorted(homes), "baselines": sorted(baselines)})
+    return plan.model_copy(update={"held": sorted(file_of), "baselines": sorted(baselines)})
 
 
 def absence(shards: Shards) -> str | None:
+    """Return a message that names the missing shards, or ``None`` if all are there."""
     absent = [index for index in range(1, shards.count + 1) if index not in shards.held]
     named = ", ".join(f"{index}/{shards.count}" for index in absent[:_MOST_NAMED])
     more = ", ..." if absent[_MOST_NAMED:] else ""

@@ -55,7 +55,7 @@ class CellCollection:
         return {self._tested[key] for key in cells_that_count(list(self._tested))} == {False}
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        # pytest itself is content when everything skips.
+        # pytest would exit 0 when everything skips.
         if self._only_skipped and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

@@ -31,7 +31,7 @@ _WORTH_LISTING = re.compile(
 def make_bundle(
     reduced: Reduced, source: Path, command: Sequence[str], hide: Callable[[str], str]
 ) -> bytes:
-    """The data file gets a neutral name, since the original's may be private too."""
+    """Build the zip. The data file gets a neutral name, since the original's may be private."""
     assert reduced.content is not None
     name = "data" + "".join(source.suffixes[-2:] if source.suffix == ".gz" else [source.suffix])
     typed = shlex.join(hide(word.replace(DATA, name)) for word in command)
@@ -68,7 +68,7 @@ def make_bundle(
 
 
 def _versions(program: str) -> dict[str, str]:
-    """Ask the command's own Python, or else the one that it would find on PATH."""
+    """Return the package versions of the command's own Python, or else of python3 on PATH."""
     is_python = re.fullmatch(r"python[\d.]*", os.path.basename(program))
     python = shutil.which(program if is_python else "python3") or sys.executable
     with contextlib.suppress(OSError):

@@ -37,7 +37,7 @@ def reduce_file(
     bundle: Path | None,
     tell: Callable[[str], None],
 ) -> tuple[ReduceReport, int]:
-    """Give the report and the exit code. Every child of this process is killed at the end."""
+    """Reduce and save a file; return the report and exit code. Kills every child process."""
     dataset = read_dataset(file, reading)
     check_same_kind(dataset.table, out)
     for line in (dataset.describe(), *dataset.table.notes):
@@ -81,12 +81,12 @@ def _message(reduced: Reduced, lines: list[int | None], runs: int, out: Path) ->
     ]
     more = ", ..." * (len(reduced.rows) > _ROWS_SHOWN)
     size = f"{counted(len(reduced.rows), 'row')}{'' if reduced.minimal else ', not yet minimal,'}"
-    said = [
+    heading = [
         f"failure: {reduced.failure}",
         f"{size} after {counted(runs, 'run')}: {', '.join(places)}{more}",
     ]
     if reduced.scrubbed:
         kept = f", apart from the characters {''.join(reduced.kept)!a}" if reduced.kept else ""
-        return "\n".join([*said, f"wrote {out}; its values are synthetic{kept}"])
+        return "\n".join([*heading, f"wrote {out}; its values are synthetic{kept}"])
     why = f": {reduced.shortfall}" if reduced.shortfall else ""
-    return "\n".join([*said, f"wrote {out}, which is NOT scrubbed and holds original data{why}"])
+    return "\n".join([*heading, f"wrote {out}, which is NOT scrubbed and holds original data{why}"])

@@ -1,4 +1,4 @@
-"""What earlier, unfinished attempts at the same reduction found out."""
+"""A cache of candidates' results, which lets an unfinished reduction resume."""
 
 import hashlib
 import os

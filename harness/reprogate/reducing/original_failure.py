@@ -41,7 +41,7 @@ class OriginalFailure:
             return (stop is None) == (original is None) and bool(self.match.search(ending.output))
         if stop is None or original is None:
             return False
-        # The error may use, for reasons of its own, words that only one of the files holds.
+        # Also compare unredacted: the error's own wording may occur in only one of the files.
         readings = [(self.hide, self.hide), (str, str), *((self.hide, h) for h in also_hide)]
         return any(
             same_failure(_failure(original, then), _failure(stop, now), ignore_counts=True)

@@ -21,7 +21,7 @@ class OutOfBudget(Exception):
 
 
 class Probes:
-    """Each run gets its own private folder, for its file and its temporary files.
+    """Runs the command on candidate files. Each run has a private folder for data and TMPDIR.
 
     The command's output is never shown or stored: it may quote the data.
     """

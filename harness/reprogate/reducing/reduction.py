@@ -33,7 +33,7 @@ class _Candidate(NamedTuple):
 
 @dataclass
 class Reduced:
-    """The best that was reached. ``shortfall`` says why that is not the end, if it is not."""
+    """The best result so far. If the reduction is unfinished, ``shortfall`` says why."""
 
     rows: list[int]
     content: bytes | None = None  # None until the command has been seen to fail
@@ -81,6 +81,7 @@ class Reduction:
         return redact(text, self._private, home=True)
 
     def _confirm(self) -> None:
+        """Run the whole file twice (once if resuming) to check that it fails consistently."""
         settings, whole = self._settings, self._dump(self._reduced.rows)
         self._memory = Memory(whole, settings.command, (settings.match, settings.timeout))
         self._tell("run 1: the whole file")
@@ -186,7 +187,7 @@ class Reduction:
             reduced.shortfall = f"the failure needs {needs}, which had to stay"
 
     def _confirm_result(self) -> None:
-        """Never end on a file that was only remembered to fail."""
+        """Run the final file if its failure is only known from the cache, and keep its output."""
         content = self._reduced.content
         assert content is not None
         if content not in self._endings:

@@ -41,14 +41,14 @@ def traits(values: Iterable[str]) -> tuple[list[str], list[int]]:
 
 
 def original_content(kept: Set[str]) -> int:
-    """Count the kept traits that are content. One accented letter is only an odd character."""
+    """Count the kept words and non-ASCII letters. A single such letter does not count."""
     words = sum(bool(_WORD.fullmatch(trait)) for trait in kept)
     letters = sum(trait.isalnum() and not trait.isascii() for trait in kept)
     return words + (letters if letters > 1 else 0)
 
 
 class Scrubber:
-    """An ``Edit`` for one candidate. What it invents depends on the order of values alone."""
+    """An ``Edit`` that scrubs one candidate. What it invents depends only on the values' order."""
 
     def __init__(self, kept: Set[str], label: int, originals: Iterable[str]) -> None:
         self.values: list[str] = []
@@ -57,7 +57,7 @@ class Scrubber:
         self._taken = {word.lower() for value in originals for word in _WORD.findall(value)}
         self._numbers: dict[tuple[str, int | None], dict[str, int]] = {}
         self._invented: dict[str, str] = {}
-        self._chance = random.Random(0)
+        self._random = random.Random(0)
 
     def __call__(self, row: int | None, column: int | None, value: str) -> str:
         self.values.append(self._scrub(row, column, value))
@@ -66,7 +66,7 @@ class Scrubber:
     def restore(self, text: str) -> str:
         """Put the original words back into a message about the scrubbed file."""
         back = {new: old for old, new in self._invented.items() if len(new) > 2}
-        return _WORD.sub(lambda word: _like(word[0], back.get(word[0].lower(), word[0])), text)
+        return _WORD.sub(lambda word: _copy_case(word[0], back.get(word[0].lower(), word[0])), text)
 
     def _scrub(self, row: int | None, column: int | None, value: str) -> str:
         is_label = column == self._label
@@ -106,12 +106,12 @@ class Scrubber:
         key = token.lower() if token.isascii() else token
         if key not in self._invented:
             self._invented[key] = self._invent(key)
-        return _like(token, self._invented[key])
+        return _copy_case(token, self._invented[key])
 
     def _invent(self, word: str) -> str:
         for attempt in range(1000):
             new = "".join(
-                self._chance.choice("123456789" if c in string.digits else string.ascii_lowercase)
+                self._random.choice("123456789" if c in string.digits else string.ascii_lowercase)
                 for c in word
             )
             # There are few one-letter words, so in the end any other than the original will do.
@@ -121,6 +121,6 @@ class Scrubber:
         return new
 
 
-def _like(model: str, word: str) -> str:
-    """Give a word the capitals of another of its length."""
+def _copy_case(model: str, word: str) -> str:
+    """Copy the capitalisation of ``model`` onto ``word``, which has the same length."""
     return "".join(c.upper() if m.isupper() else c for m, c in zip(model, word, strict=True))

@@ -12,7 +12,7 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 class Shrinker(Generic[Item]):
-    """``best`` is always a set that is known to fail, so the search may be cut off at any time.
+    """Shrinks a failing set. ``best`` is always known to fail, so it may be stopped at any time.
 
     ``fails`` tests up to ``jobs`` sets at once, and should cache. The whole set must fail.
     """
@@ -30,13 +30,13 @@ class Shrinker(Generic[Item]):
         self._one_passed = False
 
     def shrink(self, hunches: Sequence[int] = ()) -> frozenset[Item]:
-        """Give a set from which no single item can go. ``hunches`` are prefixes to try first."""
+        """Shrink until no single item can go. ``hunches`` are prefix lengths to try first."""
         kept: list[Item] = []
         rest = self._items
         while length := self._shortest_prefix(kept, rest, hunches):
             kept.append(rest[length - 1])
-            # Mostly one item is all there is to find. But where the last of the rest was needed,
-            # the failure probably wants a number of items, and the next one is needed too.
+            # Usually one item is enough. But if the very last remaining item was needed,
+            # the failure probably needs a minimum count, so the one before it is needed too.
             hunches = [length - 2] if length == len(rest) and len(kept) > 1 else [0]
             rest = rest[: length - 1]
         self._drop_unneeded()
@@ -56,7 +56,7 @@ class Shrinker(Generic[Item]):
         return high
 
     def _drop_unneeded(self) -> None:
-        """Bisection assumes that more items never help. Where they do, this makes up for it."""
+        """Try dropping each item, as bisection errs where more items can make a failure go away."""
         while True:
             before = self.best
             order = [item for item in self._items if item in before]

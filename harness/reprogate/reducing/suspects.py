@@ -10,14 +10,14 @@ from reprogate.checking.inspection import Inspection
 # These describe the file as a whole, and no single row of theirs breaks training.
 _HARMLESS = ("single-class", "duplicate-text")
 _CONTROL_CHARACTER = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{85}\x{2028}\x{2029}\x{fffd}]"
-_COMPANY = 3
+_ORDINARY_PER_CLASS = 3
 
 
 def order_rows(inspection: Inspection) -> tuple[list[int], list[int]]:
-    """Give every row in order of suspicion, and the prefixes of that order to try first.
+    """Return all rows, most suspect first, and the lengths of the prefixes to try first.
 
-    They are: one row for each finding; then a few ordinary rows of each class, without which
-    training often fails in another way; then the other suspects.
+    The first prefix has one row for each finding. The next adds a few ordinary rows of each class,
+    without which training often fails in another way. The third adds the other suspects.
     """
     dataset = inspection.dataset
     groups = []
@@ -46,13 +46,13 @@ def order_rows(inspection: Inspection) -> tuple[list[int], list[int]]:
     suspects = dict.fromkeys(itertools.chain(*groups))
     by_class: dict[str, list[int]] = {}
     for row, label in enumerate(dataset.labels.to_pylist()):
-        if row not in suspects and len(by_class.setdefault(label, [])) < _COMPANY:
+        if row not in suspects and len(by_class.setdefault(label, [])) < _ORDINARY_PER_CLASS:
             by_class[label].append(row)
-    company = [row for turn in itertools.zip_longest(*by_class.values()) for row in turn]
+    ordinary = [row for turn in itertools.zip_longest(*by_class.values()) for row in turn]
 
     order: dict[int, None] = {}
     prefixes = []
-    for stage in ([rows[0] for rows in groups], company, suspects, range(dataset.table.rows)):
+    for stage in ([rows[0] for rows in groups], ordinary, suspects, range(dataset.table.rows)):
         order |= dict.fromkeys(row for row in stage if row is not None)
         prefixes.append(len(order))
     return list(order), prefixes

@@ -36,7 +36,7 @@ def chart(title: str, curves: Mapping[str, Sequence[float | None]]) -> Chart | N
 
 
 def overview(results: Results) -> list[Chart]:
-    """Set side by side the curves that are meant to be compared."""
+    """Chart the control, dataset and targetless cells, by scenario, environment and device."""
     groups: dict[str, dict[str, Sequence[float | None]]] = {}
     for cell in results.cells:
         if cell.target is None or cell.scenario in (CONTROL, "dataset"):

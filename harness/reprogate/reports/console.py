@@ -1,4 +1,4 @@
-"""Printing for people, with users' text kept as text."""
+"""Console output in which users' text is never read as markup or control codes."""
 
 import contextlib
 import functools
@@ -18,8 +18,8 @@ _INDENT = 11
 _QUIET_SECONDS = 3
 
 
-class _Forgiving:
-    """A stream that goes quiet when its reader does: `| head` must not cost a run its reports."""
+class _PipeSafeStream:
+    """A stream that discards output once a write fails, so `| head` cannot abort the reports."""
 
     def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
@@ -38,7 +38,7 @@ class _Forgiving:
 
 def open_console(stderr: bool = False) -> Console:
     """Make a console that prints strings as they are."""
-    file = cast("IO[str]", _Forgiving(sys.stderr if stderr else sys.stdout))
+    file = cast("IO[str]", _PipeSafeStream(sys.stderr if stderr else sys.stdout))
     return Console(file=file, markup=False, emoji=False, highlight=False)
 
 
@@ -66,7 +66,7 @@ def show_command(console: Console, label: str, command: str) -> None:
 
 @contextlib.contextmanager
 def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
-    """Show long work on standard error. Each stage gets a function to call with its share done."""
+    """Show progress on stderr. Yield a function from a stage's name to its progress callback."""
     console, last_line = open_console(stderr=True), time.monotonic()
 
     def report(name: str, done: float) -> None:

@@ -11,7 +11,7 @@ from reprogate.reports.layout import explain
 
 
 def render(results: Results) -> str:
-    """Red verdicts are failures, ``lost`` among them. ``known`` is skipped, as an xfail is."""
+    """Render the XML. Red verdicts, ``lost`` too, are failures; ``known`` skips, like an xfail."""
     cases = [_case(results, cell) for cell in results.cells]
     if results.exit_code == INCOMPLETE and not any(c.verdict == "error" for c in results.cells):
         gate = TestCase("the run is complete", "reprogate")

@@ -21,7 +21,7 @@ _MOST_SKIPS = 3
 
 
 def verdict_text(verdict: str) -> Text:
-    """Red verdicts are capitals, so that they stand out without colour too."""
+    """Style a verdict. Red ones and errors are in capitals, to stand out without colour too."""
     if verdict in RED or verdict == "error":
         return Text(verdict.upper(), _STYLES.get(verdict, "bold red"))
     return Text(verdict, _STYLES[verdict])
@@ -29,7 +29,7 @@ def verdict_text(verdict: str) -> Text:
 
 @contextlib.contextmanager
 def progress(console: Console, ids: Sequence[str]) -> Iterator[Callable[[CellResult], None]]:
-    """Give a function to call as each cell finishes."""
+    """Show progress, as a bar or as plain lines. Yield a function to call as each cell ends."""
     if not console.is_terminal:
         yield from _lines_in_order(console, ids)
         return
@@ -62,7 +62,7 @@ def show_line(console: Console, cell: CellResult) -> None:
 
 
 def show_results(console: Console, results: Results, verbose: bool = False) -> None:
-    """Print all but the last line. ``verbose`` adds how each cell passed, and whole logs."""
+    """Print everything but the summary. ``verbose`` adds how each cell passed, and whole logs."""
     if console.is_terminal:
         _show_matrix(console, results)
         for cell in results.cells:

@@ -26,9 +26,10 @@ class Demonstration:
 def demonstrate(
     selector: str, target: str | None, env: str | None, config: Path | None
 ) -> Demonstration:
-    """Run on ``NAME-naive`` and ``NAME``. A target with no such twin is set beside ``torch``.
+    """Run a scenario on ``NAME-naive`` and ``NAME``, to show the fault and then its guard.
 
-    Where the user's own environments cannot show the fault, the scenario's ready ones do.
+    A target with no naive twin is compared with ``torch``. If the user's environments cannot show
+    the fault, the scenario's ready ones are used.
     """
     project = load_project(config)
     catalogue = load_catalogue(project.config.plugins, project.root)

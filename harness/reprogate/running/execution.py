@@ -34,7 +34,7 @@ class Execution:
             model.model_rebuild()
 
     def run_all(self, finished: Callable[[CellResult], None]) -> None:
-        """Fill ``cells``, and then close the executor."""
+        """Run every planned cell, store the results in ``cells``, and close the executor."""
         run = self._run
         jobs = run.request.jobs or run.project.config.jobs or run.capacity.jobs
         threads = ThreadPoolExecutor(jobs)

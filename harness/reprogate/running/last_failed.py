@@ -11,7 +11,7 @@ def recall(project: Project) -> list[str]:
 
 
 def remember(project: Project, results: Results, recorded: bool) -> None:
-    """Update the list. Cells that this run did not select keep their place in it."""
+    """Save the ids of red and unjudged cells, keeping earlier ones that this run left out."""
     journal = _journal(project)
     whole = not results.shards and not any(selection.narrowed for selection in results.selections)
     kept = set() if whole else set(journal.entries) - {cell.id for cell in results.cells}

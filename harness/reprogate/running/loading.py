@@ -26,7 +26,7 @@ _DEFAULT_BASELINE = "reprogate.baseline.json"
 
 @dataclass(frozen=True)
 class Run:
-    """What the later steps work from."""
+    """Everything that ``load`` read or started, for the later steps to use."""
 
     request: Request
     project: Project

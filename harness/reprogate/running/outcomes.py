@@ -1,4 +1,4 @@
-"""From a worker's answer to a cell's outcome: its signature, its fault, and nothing private."""
+"""Turning a worker's answer into a cell's result: redacted, with its signature and its fault."""
 
 from reprogate.api.generated import generated_trial
 from reprogate.api.trial import Trial

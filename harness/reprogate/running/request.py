@@ -36,7 +36,7 @@ class Request:
     shard: str | None = None
     tokenizer: Path | None = None
     with_naive: bool = False  # adds the naive twin of each default target
-    gated: bool = True  # false ignores the baseline and confirms nothing: for showing a fault
+    gated: bool = True  # if false, no baseline and no rerun of failures: for repro and bisect
 
     def __post_init__(self) -> None:
         if self.isolation not in ISOLATIONS:

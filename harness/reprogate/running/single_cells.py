@@ -27,9 +27,9 @@ class SingleCells:
         return list(dict.fromkeys([*self._plan.cells, *selected]))
 
     def judge(self, key: CellKey) -> Results:
-        """Give results whose first cell is this one.
+        """Run and judge one cell, and return results in which it comes first.
 
-        Whether a skip is lost depends on other cells, so as many of those run as it takes to know.
+        If it skips, other cells run too, until it is known whether that skip counts as ``lost``.
         """
         ran = {key: self._run_once(key)} if key in self._plan.cells else {}
         if ran and ran[key].outcome == "skip":

@@ -21,7 +21,7 @@ from reprogate.running.request import Request
 def run_quietly(
     request: Request, project: Project | None = None, catalogue: Catalogue | None = None
 ) -> Results:
-    """Take every step, printing nothing."""
+    """Run all five steps and return the results, printing nothing."""
     with load(request, project, catalogue) as run:
         execution = execute(run, plan(run))
         results = judge(run, execution)
@@ -52,7 +52,7 @@ def plan(run: Run) -> Plan:
 def execute(
     run: Run, plan: Plan, finished: Callable[[CellResult], None] = lambda cell: None
 ) -> Execution:
-    """Run the plan's cells, telling ``finished`` of each. Ctrl-C keeps what had finished."""
+    """Run the plan's cells, calling ``finished`` with each. Ctrl-C keeps the finished ones."""
     execution = Execution(run, plan)
     execution.run_all(finished)
     return execution
@@ -86,7 +86,7 @@ def judge(run: Run, execution: Execution) -> Results:
 
 
 def record(run: Run, results: Results) -> None:
-    """Update the baseline if that was asked for and is right, and remember the red cells."""
+    """Update the baseline if asked to and the results are fit, and remember the red cells."""
     if not run.request.gated:
         return
     file = run.baseline_file if run.request.update_baseline else None

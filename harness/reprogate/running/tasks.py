@@ -1,4 +1,4 @@
-"""Describing a cell to a worker."""
+"""Building the task that tells a worker how to run a cell."""
 
 import functools
 import os
@@ -110,7 +110,7 @@ class Tasks:
             root=str(self.project.root),
             path=self._path,
             preload=list(dict.fromkeys(preload)),
-            # Imports are shared by many cells, so a tight limit for one cell does not bind them.
+            # Many cells share the imports, so a short cell timeout does not apply to them.
             import_timeout=max(self.timeout, 30),
             temp=None,
         )

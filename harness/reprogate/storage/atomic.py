@@ -10,7 +10,7 @@ from reprogate.errors import UsageError
 
 
 def check_writable(path: Path, what: str) -> None:
-    """Refuse a destination now, rather than after the work that was meant for it."""
+    """Raise ``UsageError`` if the path cannot be written. Call it before any long work."""
     if path.is_dir():
         raise UsageError(f"cannot write {what} to {path}: it is a folder. Name a file.")
     if _is_stream(path):

@@ -37,7 +37,6 @@ class Document(BaseModel):
 
 
 def read_bytes(path: Path, what: str) -> bytes:
-    """Read a file that the user named."""
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -69,7 +68,7 @@ def read_document(path: Path, model: type[_Model], what: str, remedy: str) -> _M
 
 
 def validate(model: type[_Model], content: object, where: str) -> _Model:
-    """Validate content, and turn the most telling of pydantic's complaints into one line."""
+    """Validate content. On failure raise a one-line error, about an unknown key if there is one."""
     try:
         return model.model_validate(content)
     except pydantic.ValidationError as error:

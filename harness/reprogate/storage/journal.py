@@ -46,6 +46,6 @@ class Journal(Generic[Entries]):
 
 
 def file_stamps(paths: Iterable[str | Path]) -> list[tuple[str, int, int]]:
-    """Give the size and time of each path that is a file, so that an edit changes the inputs."""
+    """Return the path, size and modification time of each file, to detect later edits."""
     files = filter(os.path.isfile, paths)
     return [(str(file), os.stat(file).st_size, os.stat(file).st_mtime_ns) for file in files]

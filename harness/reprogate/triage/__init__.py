@@ -1,1 +1,1 @@
-"""``triage``: from a log to the faults that it shows."""
+"""``triage``: finding the known faults that a log shows."""

@@ -75,7 +75,7 @@ def _absent(message: str, doubt: str) -> Confirmation:
 
 
 def reranked(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
-    """What is ruled out goes last, and among mere possibilities a confirmed one goes first."""
+    """Sort ruled-out diagnoses last, and unconfirmed ``possible`` ones after the others."""
 
     def rank(diagnosis: Diagnosis) -> tuple[bool, bool]:
         status = diagnosis.confirmation.status if diagnosis.confirmation else "unknown"

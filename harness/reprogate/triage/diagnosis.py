@@ -1,4 +1,4 @@
-"""From the patterns that matched to ranked diagnoses."""
+"""Turning the patterns that matched a log into ranked diagnoses."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO, Literal
@@ -43,7 +43,7 @@ class TriageReport(Document):
 
 
 def diagnose(log: BinaryIO, name: str, catalogue: Catalogue) -> list[Diagnosis]:
-    """Rank by the strongest evidence. Among equals the earliest wins: causes precede effects."""
+    """List a log's faults, strongest evidence first, then earliest: causes precede effects."""
     matcher = Matcher(catalogue.faults.values())
     for block in read_blocks(log, name):
         matcher.feed(block)

@@ -53,7 +53,7 @@ def read_blocks(stream: BinaryIO, name: str) -> Iterator[Block]:
 
 
 def _undecorated(text: str) -> str:
-    """Every step keeps the number of lines, and is skipped where a quick look shows no need."""
+    """Strip colours, escapes, line prefixes and quoted source, keeping the number of lines."""
     if "\r" in text:  # alone it redraws a progress bar, unless it is the only line end there is
         text = text.replace("\r\n", "\n").replace("\r", " " if "\n" in text else "\n")
     if any(start in text for start in ("\x1b", "\\", "^[", "␛", "\ufffd")):

@@ -12,7 +12,7 @@ UNKNOWN = (
 
 
 def facts(diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
-    """Give what to say about a diagnosis, each part with its label."""
+    """Yield the ``(label, text)`` pairs that describe a diagnosis."""
     for line, evidence in zip(diagnosis.lines, diagnosis.evidence, strict=True):
         yield "log", f"line {line}: {evidence}"
     if diagnosis.facts:

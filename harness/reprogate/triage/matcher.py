@@ -37,7 +37,7 @@ class Match:
 
 
 class Matcher:
-    """Keeps each pattern's first match. One in a warning gives way to one in an error."""
+    """Finds each pattern's first match in a log, preferring one that is not in a warning."""
 
     def __init__(self, faults: Iterable[Fault]) -> None:
         self._patterns = [
@@ -60,7 +60,7 @@ class Matcher:
         return [self._found[index] for index in sorted(self._found)]
 
     def feed(self, block: Block) -> None:
-        """Read it twice: lines are wrapped either between words, or at a column."""
+        """Search a block with its lines joined by spaces, then by nothing, to undo any wrapping."""
         spaced = "\n".join(block.lines)
         spaced = _ESCAPED_SPACE.sub(" ", spaced) if "\\" in spaced else spaced
         self._search(block, [" ".join(line.split()) for line in spaced.split("\n")], " ")
@@ -74,7 +74,7 @@ class Matcher:
             if earlier and not earlier.is_warning:
                 continue
             fault, pattern, is_hint = self._patterns[index]
-            found = next(filter(_is_sound, re.compile(pattern).finditer(text, start, end)), None)
+            found = next(filter(_is_valid, re.compile(pattern).finditer(text, start, end)), None)
             if found is None:
                 continue
             ends = ends or [*itertools.accumulate(len(x) + len(glue) * bool(x) for x in lines)]
@@ -92,7 +92,7 @@ class Matcher:
                 self._found[index] = Match(fault, is_hint, warning, line, shown, facts)
 
     def _windows(self, text: str) -> Iterator[tuple[int, int, int]]:
-        """Give each pattern the stretches that it could match in, merged where they overlap."""
+        """Yield ``(pattern index, start, end)`` around each key phrase, merging overlaps."""
         # lower() may lengthen other scripts, which would shift every position.
         lowered = text.lower() if text.isascii() else text.encode().lower().decode()
         windows: dict[int, list[list[int]]] = defaultdict(list)
@@ -122,8 +122,8 @@ def key_phrases(pattern: str) -> list[str]:
     return phrases if usable else [""]
 
 
-def _is_sound(found: re.Match[str]) -> bool:
-    """A pattern that reads a ``length`` and a ``limit`` means that the first is past the second."""
+def _is_valid(found: re.Match[str]) -> bool:
+    """Reject an empty match, and one whose captured ``length`` is within its ``limit``."""
     length, limit = (_typed(found.groupdict().get(name) or "") for name in ("length", "limit"))
     if isinstance(length, int) and isinstance(limit, int) and length <= limit:
         return False

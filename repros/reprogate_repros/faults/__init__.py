@@ -20,7 +20,6 @@ _TERM = re.compile(r"<<(\w+)>>")
 
 
 def read_faults(folder: Path = Path(__file__).parent) -> list[Fault]:
-    """Read the folder's faults, in order."""
     read = [_read(file) for file in sorted(folder.glob("*.toml"))]
     return [fault for _, fault in sorted(read, key=lambda pair: pair[0])]
 

@@ -20,8 +20,6 @@ Buffers = Mapping[str, NDArray[Any]]
 
 
 class OutputSpec(NamedTuple):
-    """One output of the eval step."""
-
     name: str
     shape: tuple[int, ...]
     dtype: str
@@ -49,20 +47,20 @@ class Backend(ABC):
 
     @abstractmethod
     def eval_step(self, batch: Batch) -> Buffers:
-        """Give the outputs, by name, in arrays of the backend's own making."""
+        """Evaluate a batch, and return the outputs by name in arrays that the backend allocates."""
 
     @abstractmethod
     def _eval_step_into(self, batch: Batch, buffers: Buffers) -> None: ...
 
     def eval_outputs(self, rows: int) -> list[OutputSpec]:
-        """Tell a caller what to allocate. The loss is a scalar: shape ``()``, not ``(1,)``."""
+        """Describe the outputs to allocate. The loss is a scalar: shape ``()``, not ``(1,)``."""
         return [
             OutputSpec("loss", (), "float32"),
             OutputSpec("logits", (rows, self._classes), "float32"),
         ]
 
     def allocate(self, rows: int) -> dict[str, NDArray[Any]]:
-        """Make buffers that fit."""
+        """Allocate a zeroed buffer for each eval output."""
         return {spec.name: numpy.zeros(spec.shape, spec.dtype) for spec in self.eval_outputs(rows)}
 
     def eval_step_into(self, batch: Batch, buffers: Buffers) -> None:

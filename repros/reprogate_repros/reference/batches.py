@@ -59,7 +59,7 @@ def load(
     stream_workers: int = 0,
     loader: type[DataLoader[Example]] = DataLoader,
 ) -> DataLoader[Example]:
-    """Unguarded, this is a loader with its defaults. ``stream_workers`` read rows as a stream."""
+    """Build a loader, with default collation if unguarded. ``stream_workers`` streams the rows."""
     for number, (ids, _) in enumerate(examples, 1):
         if guarded and ids is None:
             raise DataError(f"row {number} has no token ids")

@@ -54,7 +54,7 @@ def check_torch_device(device: str) -> None:
 
 @contextlib.contextmanager
 def checked_ort_device(device: str, guards: Guards, gpu_build: str) -> Iterator[None]:
-    """Wrap the creation of a session: a GPU build lists CUDA whether or not it can load it."""
+    """Wrap a session's creation to explain CUDA errors: ORT lists CUDA even if it cannot load."""
     import onnxruntime
 
     if device == "cpu" or not guards.device:

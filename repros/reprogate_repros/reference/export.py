@@ -28,7 +28,7 @@ class _WithLoss(torch.nn.Module):
 
 
 def export(model: Classifier, training: bool) -> onnx.ModelProto:
-    """For training, ORT adds the loss itself. For evaluation, the graph holds it."""
+    """Export the model to ONNX. Only the eval graph has the loss: for training ORT adds its own."""
     ids = torch.ones(2, 3, dtype=torch.int64, device=model.head.weight.device)
     inputs = {"ids": ids} if training else {"ids": ids, "targets": ids[:, 0] - 1}
     axes = {"ids": {0: "rows", 1: "tokens"}, "logits": {0: "rows"}}

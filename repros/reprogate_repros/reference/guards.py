@@ -14,7 +14,7 @@ class DataError(ValueError):
 
 @dataclass(frozen=True)
 class Guards:
-    """With a guard off, the libraries get the data as it is. No error is ever faked."""
+    """One switch for each protection. Off, the libraries get the data as is: no error is faked."""
 
     labels: bool = True  # drop rows with no label, and keep unknown labels away from the loss
     verbatim: bool = True  # a class named None or NA is a class

@@ -33,7 +33,7 @@ class LabelKeys:
 
 
 def check_targets(targets: NDArray[numpy.int64], classes: int) -> None:
-    """Stop a bad target here: ORT's kernel would crash on it or accept it, and CUDA's assert."""
+    """Raise on an out-of-range target: ORT would crash on it or accept it, and CUDA assert."""
     bad = numpy.flatnonzero((targets != IGNORED) & ((targets < 0) | (targets >= classes)))
     if len(bad):
         raise DataError(

@@ -74,7 +74,7 @@ def _ort_values(arrays: Iterable[NDArray[Any]]) -> OrtValueVector:
 
 @contextlib.contextmanager
 def _working_in(folder: Path) -> Iterator[None]:
-    """Artifact generation writes ``temp.onnx`` to the working folder, which cells share."""
+    """Change folder for a while: ORT writes ``temp.onnx`` to the current one, which cells share."""
     previous = Path.cwd()
     os.chdir(folder)
     try:

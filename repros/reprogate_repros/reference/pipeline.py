@@ -43,7 +43,7 @@ class Encoder:
         return batches(ids, self.keys.targets(rows["label"], self.guards), seed)
 
     def new_model(self) -> Classifier:
-        """Make a model that fits them, with the same weights every time."""
+        """Make a model sized for this vocabulary and these labels, always with the same weights."""
         return Classifier(self._embedded, len(self.keys.classes), SEED)
 
 

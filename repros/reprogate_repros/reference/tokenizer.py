@@ -18,8 +18,6 @@ _PIECE = re.compile(r"\w+|[^\w\s]+")
 
 
 class WordTokenizer:
-    """Turns texts into token ids."""
-
     def __init__(self, training_texts: Iterable[object]) -> None:
         counts: Counter[str] = Counter()
         for text in training_texts:

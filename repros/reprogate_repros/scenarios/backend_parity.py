@@ -59,7 +59,7 @@ def backend_parity(cell: Cell) -> str:
     cell.metrics.update(loss_gap=float(loss_gap), logit_gap=float(logit_gap))
     gaps = f"losses differ by at most {loss_gap:.1e}, logits by {logit_gap:.1e}"
     tolerance = _TOLERANCE if cell.device == "cpu" else _GPU_TOLERANCE
-    if not (loss_gap <= tolerance and logit_gap <= tolerance):  # so written that NaN fails
+    if not (loss_gap <= tolerance and logit_gap <= tolerance):  # negated so that NaN fails
         raise Fail(
             "torch and ORT disagree" if cell.device == "cpu" else "CPU and GPU disagree", gaps
         )

@@ -1,4 +1,4 @@
-"""The control. A target that fails here says nothing by failing or refusing elsewhere."""
+"""The control: training on clean data. If a target fails it, its other outcomes mean nothing."""
 
 from reprogate import Cell, scenario
 from reprogate_repros.targets import READY

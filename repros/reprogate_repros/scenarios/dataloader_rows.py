@@ -48,7 +48,7 @@ def dataloader_rows(cell: Cell) -> str:
         first = next(iter(failed.values()))
         first.detail = "; ".join(filter(None, [first.detail, f"in {' and '.join(failed)}"]))
         raise first
-    return "; ".join(f"{module}: {said}" for module, said in passed.items())
+    return "; ".join(f"{module}: {result}" for module, result in passed.items())
 
 
 def _try(cell: Cell, loader: Any, guarded: bool) -> str:

@@ -1,4 +1,4 @@
-"""The user's own file, as it is: whatever its rows cause, they cause here.
+"""Training on the user's own file, unchanged, to show any fault that its rows cause.
 
 A seeded fifth of each class is held out. Rows with no label or no text all go to training, so the
 target meets every one of them.

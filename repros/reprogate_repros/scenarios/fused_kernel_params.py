@@ -44,7 +44,7 @@ def fused_kernel_params(cell: Cell) -> str:
 
 
 def _kernel() -> str:
-    """Each parameter takes 8 bytes: the length, the output, and the inputs that are summed."""
+    """Generate a CUDA sum with ``_BYTES`` of parameters, 8 each: length, output and inputs."""
     inputs = [f"in{index}" for index in range(_BYTES // 8 - 2)]
     parameters = ",\n".join(f"const float* {name}" for name in inputs)
     total = "\n".join(f"sum += {name}[i];" for name in inputs)

@@ -24,8 +24,8 @@ _OWN = "own-rows"
 _MOST_SHRUNK = 200
 _MOST_SHOWN = 3
 _LONGEST = 60
-_MOST_TELLING = 3
-_Spell = Callable[[str], list[str]]
+_MOST_QUOTED_CHARACTERS = 3
+_Tokenize = Callable[[str], list[str]]
 
 
 @scenario(
@@ -55,19 +55,19 @@ def tokenizer_parity(cell: Cell) -> str:
         vocabulary = wordpiece.load_vocabulary(cell.tokenizer)
         opened = {name: wordpiece.open_library(name, vocabulary, cell.scratch) for name in names}
     cell.suspect("tokenizer-mismatch")
-    encoders = {name: _spelling(each, vocabulary.tokens) for name, each in opened.items() if each}
+    encoders = {name: _as_tokens(each, vocabulary.tokens) for name, each in opened.items() if each}
     unable = "".join(f"; {name} lacks this vocabulary" for name in names if name not in encoders)
     if len(encoders) < 2:
         raise Skip(f"only one library is left to compare{unable}")
     texts = _texts(cell)
     (first, expected), *others = encoders.items()
     found = {name: _compare(texts, expected, encode) for name, encode in others}
-    differing = {name: said for name, said in found.items() if said}
+    differing = {name: difference for name, difference in found.items() if difference}
     if differing:
         verb = "tokenizes" if len(differing) == 1 else "tokenize"
         raise Fail(
             f"{' and '.join(differing)} {verb} differently from {first}",
-            "; ".join(f"{name} {said}" for name, said in differing.items()) + unable,
+            "; ".join(f"{name} {difference}" for name, difference in differing.items()) + unable,
         )
     return f"{', '.join(encoders)} agree on {len(texts):,} texts{unable}"
 
@@ -80,19 +80,19 @@ def _texts(cell: Cell) -> list[str]:
     return list(dict.fromkeys(row.text for row in rows if row.text))
 
 
-def _spelling(encode: wordpiece.Encode, tokens: Sequence[str]) -> _Spell:
-    """A text that one library refuses is a disagreement like any other."""
+def _as_tokens(encode: wordpiece.Encode, tokens: Sequence[str]) -> _Tokenize:
+    """Wrap an encoder to return token strings. An error becomes a token, so it is compared too."""
 
-    def spell(text: str) -> list[str]:
+    def tokenize_text(text: str) -> list[str]:
         try:
             return [tokens[id] if id < len(tokens) else f"<{id}>" for id in encode(text)]
         except Exception as error:
             return [f"<{type(error).__name__}>"]
 
-    return spell
+    return tokenize_text
 
 
-def _compare(texts: Sequence[str], expected: _Spell, other: _Spell) -> str:
+def _compare(texts: Sequence[str], expected: _Tokenize, other: _Tokenize) -> str:
     def differs(text: str) -> bool:
         return expected(text) != other(text)
 
@@ -108,7 +108,7 @@ def _compare(texts: Sequence[str], expected: _Spell, other: _Spell) -> str:
 
 
 def _describe(text: str, expected: list[str], other: list[str]) -> str:
-    if len(text.replace("a", "")) > _MOST_TELLING:  # it may still be a user's word
+    if len(text.replace("a", "")) > _MOST_QUOTED_CHARACTERS:  # it may still be a user's word
         return f"{len(text)} characters give {len(other)} tokens, not {len(expected)}"
     shown, got, wanted = map(_brief, (ascii(text), " ".join(other), " ".join(expected)))
     return f"{shown} gives [{got}], not [{wanted}]"
@@ -119,9 +119,9 @@ def _brief(text: str) -> str:
 
 
 def shrink(text: str, differs: Callable[[str], bool]) -> str:
-    """Cut ever smaller pieces out, until no single character can go. Then disguise the rest.
+    """Shrink a text on which two tokenizers differ, until no single character can be removed.
 
-    What is left of a user's word is replaced wherever any letter or digit would do.
+    Then, to disguise a user's word, replace each letter or digit by ``a`` where they still differ.
     """
     size = max(len(text) // 2, 1)
     while size:
