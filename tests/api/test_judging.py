@@ -142,7 +142,8 @@ def test_private_rows_and_secrets_reach_no_file(folder):
         "--update-baseline",
         "--force",
     ]
-    for mode in ("quote-data", "leak-secret"):
+    errors = {"quote-data": "could not convert string to float", "leak-secret": "401 for token"}
+    for mode, error in errors.items():
         ran = (
             folder.toy()
             .mode(mode)
@@ -157,6 +158,7 @@ def test_private_rows_and_secrets_reach_no_file(folder):
         files = [*folder.path.glob("r.*"), folder.path / "reprogate.baseline.json"]
         everything = json.dumps(ran.document) + ran.err + "".join(f.read_text() for f in files)
         assert ran.cell["outcome"] == "fail"
+        assert [error in file.read_text() for file in files] == [True] * 4
         assert not any(word in everything for word in ("Quillfeather", "rash", "onco", "hunter2"))
 
 

@@ -83,7 +83,8 @@ def test_it_holds_an_environment_fixed_and_leaves_it_as_it_was(folder, index):
     assert snapshot() == before
     upgrade = f"{sys.executable} -m uv -q pip install --index {index.url} tool==2.0"
     upgrade += " && python -c 'import lib'"
-    assert ends(bisect(folder, "1.2", "1.3", "--env", "mine", "--", "sh", "-c", upgrade))
+    ran = bisect(folder, "1.2", "1.3", "--env", "mine", "--", "sh", "-c", upgrade)
+    assert ends(ran) == ("1.2", "1.3") and "lib 1.3 is broken" in ran.document["failure"]
     assert snapshot() == before
 
 

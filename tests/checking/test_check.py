@@ -123,7 +123,9 @@ def test_every_finding_names_a_fault_of_the_catalogue():
 
 
 def test_public_data_sets_give_their_true_counts(folder, corpus):
-    for known in json.loads((corpus / "data" / "manifest.json").read_text()):
+    manifest = json.loads((corpus / "data" / "manifest.json").read_text())
+    assert manifest
+    for known in manifest:
         columns = ["--text", known["text"], "--label", known["label"]]
         report = folder.cli(
             "check", corpus / "data" / known["file"], *columns, "--json", "-"

@@ -105,12 +105,16 @@ def test_nothing_opens_a_socket_and_workers_switch_telemetry_off(project, tmp_pa
     """
     environ = {"PYTHONPATH": str(project.write("spy/sitecustomize.py", spy).parent)}
     plugin = "import os, reprogate\nr = lambda cell: ' '.join(k for k, v in os.environ.items())\n"
+    plugin += "import sys\nt = lambda cell: sys.audit('socket.pretended')\n"
+    plugin += "u = reprogate.scenario('pretends', target=False)(t)\n"
     project.write("mine.py", plugin + "s = reprogate.scenario('environ', target=False)(r)")
     project.toy(top='plugins = ["mine.py"]')
-    for command in COMMANDS:
-        project.cli(*command.split(), env=environ)
-    project.scenario("clean-training", "--target", "ort", env=environ)
+    for command, code in COMMANDS.items():
+        assert project.cli(*command.split(), env=environ).code == code
+    assert project.scenario("clean-training", "--target", "ort", env=environ).code == 0
     assert not (tmp_path / "seen").exists(), (tmp_path / "seen").read_text()
+    project.scenario("pretends", env=environ)  # the spy does reach a cell
+    assert (tmp_path / "seen").read_text() == "socket.pretended ()\n"
     project.environ = {k: v for k, v in project.environ.items() if k in ("PATH", "XDG_CACHE_HOME")}
     names = project.scenario("environ").cell["message"].split()
     assert {"ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"} <= set(names)
@@ -194,5 +198,7 @@ def test_a_secret_reaches_no_report_and_no_bundle(folder):
     said.append(folder.cli("triage", "-", "--markdown", "out/triage", stdin=log))
     texts = [each.out + each.err for each in said]
     texts += [file.read_text() for file in (folder.path / "out").iterdir()]
-    assert len(texts) > 14 and sum("secret" in text for text in texts) > 9
+    # The folder's name holds the bare word, so look for the mark as each format escapes it.
+    marked = [text for text in texts if re.search(r"secret(\\?>|&gt;)", text)]
+    assert len(texts) > 14 and len(marked) > 9
     assert not [text for text in texts if "s3cr3t" in text or "hunter2" in text]

@@ -1,4 +1,3 @@
-import contextlib
 import csv
 import gzip
 import io
@@ -9,7 +8,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import xlsxwriter
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reprogate import UsageError
@@ -134,10 +133,16 @@ def test_the_same_table_saved_in_another_way(read, way):
 
 @pytest.mark.parametrize("format", FORMATS)
 @given(st.lists(st.text() | st.text("a,;\t\"'\\ \r\n\0\x85\u2028"), min_size=1, max_size=6))
+@example(["x", "y", "one,a\ntwo", "one\ta\ntwo"])
+@example(["x", "y", "one,a\ntwo"])
 def test_arbitrary_text_survives(read, format, texts):
     rows = [(text, "ab"[index % 2]) for index, text in enumerate(texts)]
     dataset = read(FORMATS[format](rows), text="text", label="label")
-    assert pairs(dataset) == rows or any("ambiguous" in note for note in dataset.table.notes)
+    if pairs(dataset) != rows:  # each line of a quoted text could be a row
+        (note,) = dataset.table.notes
+        assert note.startswith("ambiguous") and "Read as rows; --quote '\"' reads it" in note
+        dataset = read(FORMATS[format](rows), text="text", label="label", quote='"')
+    assert pairs(dataset) == rows
 
 
 @given(st.lists(st.text(st.characters(exclude_characters="\r\n", codec="utf-8")), min_size=1))
@@ -153,11 +158,21 @@ def test_stray_quotes_never_merge_rows(read, texts):
     assert dataset.labels.to_pylist()[:-2] == [str(n % 2) for n in range(len(texts))]
 
 
-@given(st.binary(max_size=80) | st.text('a,\t"\n[]{}:1\\', max_size=40))
-def test_any_bytes_are_read_or_refused(read, content):
-    with contextlib.suppress(UsageError):
-        table = read(content).table
-        assert len(table.source.lines(range(table.rows))) == table.rows
+@pytest.mark.parametrize("top", [b"", b"text,label\nx,a\n"], ids=["alone", "after a row"])
+@given(st.binary(max_size=80) | st.text('a,\t"\n[]{}:1\\', max_size=40).map(str.encode))
+def test_any_bytes_are_read_or_refused(read, tmp_path_factory, top, content):
+    try:
+        table = read(top + content).table
+    except UsageError as error:
+        (line,) = str(error).splitlines()
+        assert line.startswith(str(tmp_path_factory.getbasetemp()))
+        return
+    lines = table.source.lines(range(table.rows))
+    assert len(lines) == table.rows > 0
+    assert {len(column) for column in table.columns} == {table.rows}
+    if None not in lines:
+        assert list(lines) == sorted(lines)
+        assert 1 <= lines[0] <= lines[-1] <= len((top + content).splitlines())
 
 
 def test_chunks_may_end_anywhere(read, monkeypatch):
@@ -171,10 +186,13 @@ def test_chunks_may_end_anywhere(read, monkeypatch):
 
 @pytest.mark.parametrize("way", SAVED)
 def test_a_mapped_file_reads_alike(read, way, monkeypatch):
+    lines = read(SAVED[way]).table.source.lines([3])
     monkeypatch.setattr(content, "_WORTH_MAPPING", 1)
     dataset = read(SAVED[way])
     assert pairs(dataset) == ROWS
     assert dataset.table.source.dump([0]) and len(dataset.table.source.lines([3])) == 1
+    assert dataset.table.source.lines([3]) == lines
+    assert pairs(read(dataset.table.source.dump(range(1, len(ROWS), 2)))) == ROWS[1::2]
 
 
 def test_a_malformed_row_keeps_its_number_and_its_line(read):

@@ -116,7 +116,8 @@ def test_rpath_serves_the_libraries_below_and_runpath_does_not(venv, kind, inher
     venv.torch(["libcusparse.so.12"], kind)
     venv.wheels("libnvJitLink.so.12")
     venv.library("nvidia/x/lib/libcusparse.so.12", ["libnvJitLink.so.12"])
-    assert bool(having(venv.doctor(), "cuda-library-missing")) != inherited
+    missing = list(having(venv.doctor(), "cuda-library-missing"))
+    assert missing == ([] if inherited else ["libnvJitLink.so.12"])
 
 
 def test_cudnns_own_parts_count(venv):
@@ -204,9 +205,8 @@ def test_a_truncated_library(venv):
     _, cublas = venv.wheels("libcudart.so.12", "libcublas.so.12")
     os.truncate(cublas, 5000)
     ran = venv.doctor()
-    assert (
-        ran.code == 1 and "truncated" in having(ran, "cuda-library-missing")[cublas.name]["message"]
-    )
+    message = having(ran, "cuda-library-missing")[cublas.name]["message"]
+    assert ran.code == 1 and "truncated" in message.replace(venv.folder.path.name, "")
 
 
 def test_a_plain_folder(venv):
@@ -274,4 +274,5 @@ def test_an_unreadable_folder(folder):
 def test_run_explains_a_lost_device_cell(folder):
     ran = folder.scenario("clean-training", "--target", "torch", "--device", "cuda:77")
     assert ran.cell["verdict"] == "lost"
-    assert "doctor:  torch is a CPU-only build" in ran.err or "cuda:77" in str(ran.cell["doctor"])
+    assert ran.cell["doctor"][0].startswith("torch is a CPU-only build")
+    assert all(f"doctor:  {line}" in ran.err for line in ran.cell["doctor"])

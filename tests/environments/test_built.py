@@ -191,7 +191,9 @@ def test_pips_certificate_is_trusted_and_its_password_stays_out(project, server)
     url = f"https://me:hunter2hunter2@127.0.0.1:{server.server_port}"
     folder.environ |= {"PIP_INDEX_URL": url, "UV_HTTP_RETRIES": "0"}
     refused = folder.run()
-    assert "certificate" in refused.cell["message"] and "hunter2" not in refused.out + refused.err
+    message = refused.cell["message"].replace(folder.path.name, "")
+    assert refused.cell["verdict"] == "error"
+    assert "certificate" in message and "hunter2" not in refused.out + refused.err
     trust = {"PIP_CERT": str(folder.path / "ca.pem")}
     assert folder.run(env=trust).code == 0
     command = ["--", "python", "-c", "import lib; assert lib.VERSION < '2'"]

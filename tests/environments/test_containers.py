@@ -166,7 +166,7 @@ def test_a_gpu_is_asked_of_the_engine(project, base, mock_cuda):
 def test_the_compose_file_names_both_dockerfiles():
     services = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
     named = {DOCKER / service["build"]["dockerfile"] for service in services.values()}
-    assert named == set(DOCKER.glob("*.Dockerfile"))
+    assert named == set(DOCKER.glob("*.Dockerfile")) and len(named) == 2
 
 
 def test_the_cuda_image_lacks_only_the_driver(folder, base, large):

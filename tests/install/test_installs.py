@@ -94,6 +94,7 @@ def test_python_3_13_gets_ort_inference(folder, built, large):
 def test_the_base_install(folder, built, version):
     python = other_python(version) if version else sys.executable
     held = install(folder, built["wheel"], python=python)
+    assert "reprogate" in held
     assert not [name for name in held if re.match("torch|onnx|pandas|numpy|ray|docker", name)]
     assert_base_commands_work(folder)
     assert "`ray` extra" in folder.run("--executor", "ray").refusal()

@@ -235,6 +235,9 @@ def test_titles_and_nested_values_are_scrubbed_too(folder):
         assert not any(
             word in (folder.path / f"out-{name}").read_text() for word in (*PRIVATE, "47")
         )
+        result = read_dataset(folder.path / f"out-{name}", ReadOptions())
+        assert result.table.rows == 1 and result.texts[0].as_py().startswith("sample")
+        assert not result.labels[0].as_py()
 
 
 NAIVE_TRAINING = """
@@ -278,6 +281,7 @@ def test_an_error_that_quotes_a_few_words_leaks_none_of_them(folder):
     )
     with zipfile.ZipFile(folder.path / "b.zip") as bundle:
         assert "Okonkwo" not in ran.out + ran.err + str([*map(bundle.read, bundle.namelist())])
+        assert ran.code == 0 and b"AssertionError: cannot encode" in bundle.read("error.txt")
 
 
 def test_pandas_table_json_does_not_carry_its_categories_along(folder):
@@ -293,6 +297,8 @@ def test_pandas_table_json_does_not_carry_its_categories_along(folder):
         == 0
     )
     assert not any(word in (folder.path / "o.json").read_text() for word in PRIVATE)
+    (row,) = json.loads((folder.path / "o.json").read_text())["data"]
+    assert row["text"] and row["label"] is None
 
 
 def test_a_failure_between_the_rows_is_not_called_a_success(folder):

@@ -83,7 +83,8 @@ def test_junit_shows_skips_and_lost_cells_truthfully(read):
 def test_the_page_is_self_contained_and_text_stays_text(read):
     page = Page(read("r.html"))
     assert "polyline" in page.tags and not page.tags & {"script", "img", "link"}
-    assert all(link.startswith("#") for link in page.links)
+    assert page.links and all(link.startswith("#") for link in page.links)
+    assert "@import" not in read("r.html") and "url(" not in read("r.html")
     assert "<script>a()</script>" in page.text and "\x1b" not in page.text
     assert page.text.index("✗ regression") < page.text.index("? lost")
 

@@ -20,6 +20,7 @@ TEXTS = st.lists(st.text() | st.text("ab ", min_size=600), min_size=1, max_size=
 @given(training=LABELS, later=LABELS)
 def test_a_known_label_round_trips_and_any_other_is_ignored(training, later):
     keys = LabelKeys(training)
+    assert set(keys.classes) == {label for label in training if isinstance(label, str)}
     for label, target in zip(later, keys.targets(later, Guards()), strict=True):
         assert keys.names([target]) == [label] if label in keys.classes else target == IGNORED
 
@@ -38,14 +39,17 @@ def test_a_bad_target_never_reaches_a_kernel(target):
 @given(training=TEXTS, later=TEXTS)
 def test_any_text_fits_the_model(training, later):
     tokenizer = WordTokenizer(training)
-    for ids in tokenizer.encode(training + later, Guards()):
+    encoded = tokenizer.encode(training + later, Guards())
+    assert len(encoded) == len(training + later)
+    for ids in encoded:
         assert 1 <= len(ids) <= MAX_TOKENS
         assert all(PAD < id < tokenizer.size for id in ids)
 
 
 @given(st.text("abcÉé.!, \n", min_size=1).filter(str.strip))
 def test_the_vocabulary_holds_the_training_words(text):
-    assert UNKNOWN not in WordTokenizer([text]).encode([text], Guards())[0]
+    (ids,) = WordTokenizer([text]).encode([text], Guards())
+    assert len(ids) > 0 and UNKNOWN not in ids
 
 
 @given(

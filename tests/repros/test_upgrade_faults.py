@@ -58,7 +58,9 @@ def test_torchdata_meets_the_same_faults(online):
     flags = ["--env", "ready-torchdata", "--target", "torch", "--target", "torch-naive"]
     online.write("reprogate.toml", "")
     ran = online.scenario("dataloader-rows", *flags, "--update-baseline")
-    for cell in (cell for cell in ran.cells.values() if cell["scenario"] == "dataloader-rows"):
+    cells = [cell for cell in ran.cells.values() if cell["scenario"] == "dataloader-rows"]
+    assert {cell["target"] for cell in cells} == {"torch", "torch-naive"}
+    for cell in cells:
         assert cell["outcome"] == ("pass" if cell["target"] == "torch" else "fail")
         assert "torchdata" in cell["message"] and "torch.utils.data" in cell["message"]
 
@@ -115,6 +117,7 @@ def test_a_variant_on_request_runs_when_named_or_recorded(folder):
     folder.write("mine.py", plugin)
     others = "".join(f'[[exclude]]\nscenario = "{name}"\n' for name in load_catalogue().scenarios)
     folder.toy(others, 'plugins = ["mine.py"]')
-    assert "s[b]/-/current/cpu" not in folder.run().cells
+    cells = folder.run().cells
+    assert "s[a]/-/current/cpu" in cells and "s[b]/-/current/cpu" not in cells
     assert folder.scenario("s", "--update-baseline").code == 0
     assert folder.run().verdicts["s[b]/-/current/cpu"] == "pass"

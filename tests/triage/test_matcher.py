@@ -37,6 +37,9 @@ def test_every_match_holds_a_key_phrase(pattern, data):
         assume(False)
     text = data.draw(st.from_regex(pattern, fullmatch=True)).lower()
     assert any(phrase in text for phrase in key_phrases(pattern))
+    # The empty phrase is in every text. Between two literals, something better must be found.
+    phrases = key_phrases(f"before ({pattern}) after")
+    assert "" not in phrases and any(phrase in f"before {text} after" for phrase in phrases)
 
 
 def test_no_built_in_pattern_has_to_be_tried_on_the_whole_log():

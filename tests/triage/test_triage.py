@@ -192,6 +192,7 @@ def test_public_logs(corpus):
         for line in (corpus / "logs" / "cases.jsonl").read_text().split("\n")
         if line
     ]
+    assert any(case["fault"] for case in cases)
     first = [next(iter(triage(case["log"])), None) for case in cases]
     wrong = [
         case

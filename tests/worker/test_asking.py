@@ -17,4 +17,5 @@ def test_only_a_reply_of_the_right_shape_counts(script, reply):
 
 
 def test_a_child_that_hangs_gives_no_reply():
-    assert ask(Question(["-c", "import time; time.sleep(600)"], tuple, seconds=0.2)) is None
+    late = "import time; time.sleep(60); print('[1, 2]')"
+    assert ask(Question(["-c", late], tuple, seconds=0.2)) is None

@@ -142,9 +142,13 @@ def test_another_interpreter_gets_none_of_the_controllers_packages(folder, bare_
 
 def test_versions_do_not_depend_on_what_was_preloaded(folder):
     folder.write("vendored/six-1.0.dist-info/METADATA", "")
-    folder.write("model.py", "import sys\nsys.path.insert(0, 'vendored')\ndef fit(train): pass")
+    fit = "def fit(train): raise ValueError(sys.path.count('vendored'))"
+    folder.write("model.py", f"import sys\nsys.path.insert(0, 'vendored')\n{fit}")
     folder.write("reprogate.toml", '[targets.warm]\nfunction = "model:fit"')
-    assert folder.scenario("clean-training").document["environments"]["current"].get("six") != "1.0"
+    ran = folder.scenario("clean-training")
+    versions = ran.document["environments"]["current"]
+    assert ran.cell["message"] == "ValueError: 1"
+    assert "pydantic" in versions and versions.get("six") != "1.0"
 
 
 @pytest.mark.parametrize("interpreter", ["gone/bin/python", "/bin/true", "reprogate.toml"])
@@ -153,4 +157,5 @@ def test_a_bad_interpreter_is_an_error_and_the_others_still_run(folder, interpre
         "clean-training"
     )
     assert (ran.code, list(ran.verdicts.values())) == (3, ["pass", "error"])
-    assert "interpreter" in ran.cells["clean-training/toy/bad/cpu"]["message"]
+    message = ran.cells["clean-training/toy/bad/cpu"]["message"]
+    assert "interpreter" in message.replace(folder.path.name, "")
