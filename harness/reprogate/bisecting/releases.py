@@ -72,10 +72,10 @@ def _walk(uv: Installer, package: str, side: str, start: Version) -> Iterator[Ve
         order = "lowest-direct" if side == ">" else "highest"
         try:
             found = _resolve(uv, package, bound, "--resolution", order, "--prerelease", "disallow")
-        except Unreachable:
-            raise
-        except Unavailable:
-            return
+        except Unavailable as error:
+            if "No solution found" in str(error):
+                return
+            raise  # to stop here would leave releases out, and so misplace the boundary
         if found in seen:  # the user's override pins it
             return
         seen.append(found)
