@@ -36,11 +36,7 @@ class Dialect:
         """Split a record into its fields, keeping their quotes."""
         if not self.quote or self.quote not in record:
             first, *others = record.split(self.separator)
-            return (
-                [first, *(f.removeprefix(b" ") for f in others)]
-                if self.spaced
-                else [first, *others]
-            )
+            return [first, *((f.removeprefix(b" ") for f in others) if self.spaced else others)]
         return self._field.findall(self.separator + b" " * self.spaced + record)
 
     def fields(self, record: bytes) -> list[str]:

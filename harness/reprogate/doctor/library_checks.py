@@ -157,9 +157,7 @@ def _other_major(survey: Survey, name: str) -> Iterator[Finding]:
     others += [
         paths[0] for known, paths in loader_cache().items() if known.startswith(f"{base}.so.")
     ]
-    for other in [path for path in others if knowledge.major(path.name) != knowledge.major(name)][
-        :1
-    ]:
+    if other := next((p for p in others if knowledge.major(p.name) != knowledge.major(name)), None):
         yield Finding(
             "cuda-library-mismatch",
             f"{other} is another major version than {name}, and cannot stand in for it",

@@ -74,13 +74,11 @@ class Recipe:
                 if file not in seen:
                     seen.add(file)
                     yield file
-                    yield from self._files(
-                        decode(file.read_bytes(), "replace").splitlines(), file.parent, seen
-                    )
+                    inner = decode(file.read_bytes(), "replace").splitlines()
+                    yield from self._files(inner, file.parent, seen)
             elif links := _FIND_LINKS.fullmatch(line):
-                yield from filter(
-                    os.path.isdir, (at / local_path(links[1]) for at in (folder, self.root))
-                )
+                places = (at / local_path(links[1]) for at in (folder, self.root))
+                yield from filter(os.path.isdir, places)
             elif local and re.search(r"^\.|/|\.(whl|gz|zip)$", named := unquote(local[1].strip())):
                 yield from _sources(self.root / named)
 

@@ -71,10 +71,8 @@ def conclude(results: Results) -> None:
         code, word = INCOMPLETE, "incomplete"
     elif not was_tested(results):
         some = any(cell.outcome != "skip" for cell in results.cells)
-        code, word = (
-            INCOMPLETE,
-            f"incomplete, because {'no target' if some else 'nothing'} was tested",
-        )
+        untested = "no target" if some else "nothing"
+        code, word = INCOMPLETE, f"incomplete, because {untested} was tested"
     else:
         code, word = GREEN, "green"
     if results.shards and not results.problems:

@@ -31,13 +31,8 @@ def traits(values: Iterable[str]) -> tuple[list[str], list[int]]:
     odd = sum(mark not in string.punctuation and mark != "\n" for mark in marks)
     letters = [token for token in tokens if token.isalnum() and not token.isascii()]
     words = [token for token in tokens if _WORD.fullmatch(token)]
-    return [SHAPE, *marks, *letters, *words], [
-        0,
-        1,
-        1 + odd,
-        1 + len(marks),
-        1 + len(marks) + len(letters),
-    ]
+    prefixes = [0, 1, 1 + odd, 1 + len(marks), 1 + len(marks) + len(letters)]
+    return [SHAPE, *marks, *letters, *words], prefixes
 
 
 def original_content(kept: Set[str]) -> int:
@@ -70,10 +65,8 @@ class Scrubber:
 
     def _scrub(self, row: int | None, column: int | None, value: str) -> str:
         is_label = column == self._label
-        if value.strip() in (*MISSING_LABELS, *NULL_LIKE) or self._kept >= {
-            SHAPE,
-            *_TOKEN.findall(value),
-        }:
+        all_kept = self._kept >= {SHAPE, *_TOKEN.findall(value)}
+        if all_kept or value.strip() in (*MISSING_LABELS, *NULL_LIKE):
             return value
         if _DATE.fullmatch(value):
             return "2000-01-01" + re.sub(r"\d", "0", value[10:])

@@ -81,6 +81,5 @@ def reranked(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
         status = diagnosis.confirmation.status if diagnosis.confirmation else "unknown"
         return status == "ruled-out", diagnosis.confidence == "possible" and status != "confirmed"
 
-    return (
-        sorted(diagnoses, key=rank) if any(each.confirmation for each in diagnoses) else diagnoses
-    )
+    checked = any(each.confirmation for each in diagnoses)
+    return sorted(diagnoses, key=rank) if checked else diagnoses
