@@ -29,7 +29,6 @@ from reprogate.cli import (
     triage,
 )
 from reprogate.errors import BAD_USAGE, INTERRUPTED, UsageError
-from reprogate.messages.redaction import redact
 
 _STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _LIGHT_COMMANDS = (["check"], ["reduce"], ["doctor"], ["triage"])
@@ -93,6 +92,8 @@ def _show_progress() -> None:
 
 def _safe_line(text: str) -> str:
     """Hide secrets, and spell out control characters."""
+    from reprogate.messages.redaction import redact
+
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in redact(text))
 
 

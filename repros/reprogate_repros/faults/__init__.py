@@ -35,6 +35,6 @@ def _read(file: Path) -> tuple[float, Fault]:
             key: [_TERM.sub(lambda term: terms[term[1]], each) for each in getattr(fault, key)]
             for key in ("signatures", "hints", "shows_as")
         }
-        return order, replace(fault, **patterns)
+        return order, replace(fault, **patterns) if terms else fault
     except (ValueError, TypeError, KeyError) as error:
         raise ValueError(f"{file.name} is not a fault: {error!r}") from None
