@@ -54,7 +54,12 @@ class Folder:
         self.program = [sys.executable, "-m", "reprogate"]
         self.prefix = []  # the words that run a command somewhere else
         self.environ = {**os.environ, "XDG_CACHE_HOME": str(path.parent / f"{path.name}-cache")}
-        for inherited in ("GITHUB_STEP_SUMMARY", "FORCE_COLOR", "REPROGATE_GUARDS_OFF"):
+        for inherited in (
+            "GITHUB_STEP_SUMMARY",
+            "GITHUB_ACTIONS",
+            "FORCE_COLOR",
+            "REPROGATE_GUARDS_OFF",
+        ):
             self.environ.pop(inherited, None)
 
     def write(self, name, content):
@@ -68,6 +73,13 @@ class Folder:
     def toy(self, target="", top="", command=TOY):
         shutil.copy(Path(__file__).with_name("toy_trainer.py"), self.path / "train.py")
         self.write("reprogate.toml", f'{top}\n[targets.toy]\ncommand = "{command}"\n{target}\n')
+        return self
+
+    def any_format(self, arguments, *keys):
+        """Make `any_format_trainer.py` the target. Its first two arguments are two formats."""
+        shutil.copy(Path(__file__).with_name("any_format_trainer.py"), self.path / "train.py")
+        command = f'command = "python train.py {arguments}"'
+        self.write("reprogate.toml", "\n".join(["[targets.any]", command, *keys]))
         return self
 
     def plugin(self, source):

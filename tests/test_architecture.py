@@ -54,7 +54,8 @@ def test_an_import_against_the_rules_fails_the_lint(tmp_path, file, source, rule
 @pytest.mark.parametrize(
     ("modules", "allowed"),
     [
-        ("reprogate.api.* reprogate.worker.*", "pandas"),
+        # Each is imported only for a target that needs it, and so has it.
+        ("reprogate.api.* reprogate.worker.**", "jupyter_client numpy pandas pyarrow"),
         (
             "reprogate.doctor.inside_image reprogate.doctor.gpu_checks "
             "reprogate.doctor.library_checks",

@@ -1,5 +1,7 @@
 import pytest
 
+from reprogate.config.command_line import split_command
+
 
 @pytest.mark.parametrize(
     ("config", "expected"),
@@ -23,6 +25,20 @@ import pytest
         ("[targets.mine]", "no `command` or `function`"),
         ("[envs.old]", "needs `interpreter`"),
         ('devices = "cpu"', "devices: Input should be a valid list"),
+        ('[targets.t]\ncommand = "a {train}\\nb {eval}"', "List several commands as `steps"),
+        ('[targets.t]\nsteps = ["a {train}", "b {evla}"]', "Did you mean 'eval'?"),
+        ('[targets.t]\nsteps = ["a {train}", ""]', "put {train} in"),
+        ('[targets.t]\nnotebook = "n.ipynb"', "set `train`"),
+        ('[targets.t]\nfunction = "a:b"\nformat = "tsv"', "`format` is for a `command`"),
+        ('[targets.t]\ncommand = "x {train}"\nformat = "xml"', "'csv', 'tsv'"),
+        ('[targets.t]\ncommand = "x {train}"\nlabels = "ints"', '"integers", or a list'),
+        ('[targets.t]\ncommand = "x {train}"\nlabels = [1, "1"]', "each once"),
+        ('[targets.t]\ncommand = "x {train}"\naccuracy = "acc"', "in a group"),
+        ('[targets.t]\ncommand = "x {train}"\ncolumns = ["id", "text"]', "must hold"),
+        ('[targets.t]\ncommand = "x {train}"\nformat = "jsonl"\nheader = false', "not apply"),
+        ('[targets.t]\ncommand = "x {train}"\npredictions_format = "csv"', "needs {predictions}"),
+        ('[data]\ntrain = "absent.csv"', "absent.csv does not exist"),
+        ('[data]\ntrain = "a.csv"\nlable = "x"', "Did you mean 'label'?"),
         ("devices = [", "not valid TOML"),
     ],
 )
@@ -38,3 +54,19 @@ def test_config_is_found_in_pyproject_from_a_subfolder(folder, encoding):
     folder.path = folder.write("src/x", "").parent
     listed = folder.cli("list", "targets", "--json", "-").document["targets"]
     assert listed[0] == {"id": "mine", "about": "é {train}"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a b \\\n  c {train}",
+        "\n  a b c\n  {train}\n",
+        "a b \\\r\n  c {train}",
+    ],
+)
+def test_a_command_may_go_on_over_several_lines(line):
+    assert split_command(line, "it") == ["a", "b", "c", "{train}"]
+
+
+def test_a_quoted_script_keeps_its_line_breaks():
+    assert split_command("sh -c 'a \\\nb\nc'", "it") == ["sh", "-c", "a \\\nb\nc"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import tempfile
 import traceback
@@ -12,7 +13,7 @@ from typing import NoReturn
 
 from reprogate.api import predictions, refusals
 from reprogate.api.csv_files import write_rows
-from reprogate.api.generated import generated_trial
+from reprogate.api.intake import Intake, follow_renaming
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
 from reprogate.api.target import Job, Target, Training
 from reprogate.api.trial import DataUse, Layout, Row, Trial, lay_out
@@ -42,6 +43,7 @@ class Cell:
         restart: Callable[[Path], NoReturn],
         suspect: Callable[[str], None],
         tokenizer: Path | None = None,
+        intake: Intake | None = None,
     ) -> None:
         self.tokenizer = tokenizer
         self.variant = variant
@@ -56,16 +58,20 @@ class Cell:
         self._data = data
         self._restart = restart
         self._suspect = suspect
+        self._intake = intake or Intake()
+        self._judged: Trial | None = None
 
     def trial(self) -> Trial:
         """Give the rows to work on: generated ones, or the user's own under ``--data``."""
-        return self._own_rows or generated_trial()
+        return self._prepared[0]
 
     def judge(self, trial: Trial) -> str:
         """Run the target on a trial. Return a line on how it passed, or raise ``Fail``.
 
         It passes by training correctly or, where the trial has poison, by refusing clearly.
         """
+        self._intake.check(trial, self.trial())
+        self._judged = trial
         layout = lay_out(trial, _FIRST_POSITION)
         try:
             training = self.train(layout.train, layout.eval)
@@ -76,8 +82,12 @@ class Cell:
         dropped = f", dropped {training.rows_dropped:,} rows" if training.rows_dropped else ""
         if training.predictions is None:
             self.metrics[UNJUDGED] = 1
+            if training.accuracy is not None:
+                return self._judge_own_score(training.accuracy, trial, layout)
             return f"ran{dropped}; it gives no predictions, so silent faults went unjudged"
-        answers = predictions.read_answers(training.predictions, layout, trial.classes)
+        answers = predictions.read_answers(
+            training.predictions, layout, trial.classes, self._intake
+        )
         if not answers:
             raise Unjudged("the trial has no valid evaluation row to judge the target on")
         self.metrics["accuracy"] = predictions.accuracy(answers)
@@ -85,7 +95,7 @@ class Cell:
         if self._own_rows is None:
             predictions.check_learned(answers)
         elif self._data == "sample":
-            clean = answers if trial == self._own_rows else self._clean_answers(self._own_rows)
+            clean = answers if trial == self.trial() else self._clean_answers(self.trial())
             predictions.check_against_clean(answers, clean)
         return f"accuracy {self.metrics['accuracy']:.2f}{dropped}"
 
@@ -107,13 +117,17 @@ class Cell:
         if self._target is None:
             raise Unjudged("a scenario declared with target=False has no target to run")
         folder = Path(tempfile.mkdtemp(prefix="job-", dir=self.scratch))
-        train_file, eval_file = folder / "train.csv", folder / "eval.csv"
-        write_rows(train_file, train)
-        write_rows(eval_file, eval)
+        valid, validation = self._prepared
+        classes = (self._judged or valid).classes
+        if classes != valid.classes:  # the scenario renamed a class
+            validation = follow_renaming(validation, valid.train, train)
+        train, eval = (self._intake.keep_type(rows, valid.classes) for rows in (train, eval))
+        files = folder / "train.csv", folder / "eval.csv"
+        write_rows(files[0], train)
+        write_rows(files[1], eval)
+        job = Job(train, eval, *files, device or self.device, folder, validation, classes)
         with self.under_test():
-            training = self._target.train(
-                Job(train, eval, train_file, eval_file, device or self.device, folder)
-            )
+            training = self._target.train(job)
         if not isinstance(training, Training):
             raise Unjudged(f"target {self._target.name!r} must return a reprogate.Training")
         return training
@@ -136,6 +150,23 @@ class Cell:
     def restart(self, python: Path) -> NoReturn:
         """Rerun this scenario from its start under another interpreter, with ``restarted`` set."""
         self._restart(python)
+
+    @functools.cached_property
+    def _prepared(self) -> tuple[Trial, Sequence[Row]]:
+        return self._intake.prepare(self._own_rows, whole=self._data == "whole")
+
+    def _judge_own_score(self, score: float, trial: Trial, layout: Layout) -> str:
+        """Judge a target that reports its accuracy, and no predictions."""
+        self.metrics["accuracy"] = score
+        rows = len(layout.scored)
+        # Its score may count the poisoned evaluation rows as wrong, which is no fault.
+        at_best = score * (1 if self._intake.ignores_eval else len(layout.eval) / max(rows, 1))
+        if self._own_rows is None:
+            predictions.check_accuracy(at_best, rows)
+        elif self._data == "sample" and trial != self.trial():
+            clean = self.train(self.trial().train, self.trial().eval).accuracy
+            predictions.check_accuracy(at_best, rows, clean)
+        return f"accuracy {score:.2f}, as it prints; with no predictions, its classes went unjudged"
 
     def _judge_stop(self, stop: Stopped, trial: Trial, layout: Layout) -> str:
         if self._matches_refusal(stop):
@@ -168,6 +199,7 @@ class Cell:
             raise Fail(f"silent run on {training.device}", f"it was asked for {self.device}")
 
     def _clean_answers(self, clean: Trial) -> list[predictions.Answer]:
-        layout = lay_out(clean, _FIRST_POSITION)
+        self._judged, layout = clean, lay_out(clean, _FIRST_POSITION)
         given = self.train(layout.train, layout.eval).predictions
-        return predictions.read_answers(() if given is None else given, layout, clean.classes)
+        given = () if given is None else given
+        return predictions.read_answers(given, layout, clean.classes, self._intake)

@@ -9,18 +9,24 @@ from reprogate.api.trial import Row
 
 
 def write_rows(path: Path, rows: Iterable[Row], header: Sequence[str] = ("text", "label")) -> None:
+    write_records(path, (header, *rows))
+
+
+def write_records(
+    path: Path, records: Iterable[Iterable[str | None]], separator: str = ","
+) -> None:
     """Write RFC 4180 CSV in which a missing value is bare and an empty string is ``""``.
 
     The ``csv`` module cannot keep those two apart before Python 3.12.
     """
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        for record in (header, *rows):
-            file.write(",".join(map(_field, record)) + "\n")
+        for record in records:
+            file.write(separator.join(_field(value, separator) for value in record) + "\n")
 
 
-def _field(value: str | None) -> str:
+def _field(value: str | None, separator: str) -> str:
     if value is None:
         return ""
-    if not value or value != value.strip() or any(mark in value for mark in ',"\r\n'):
+    if not value or value != value.strip() or any(mark in value for mark in separator + '"\r\n'):
         return '"' + value.replace('"', '""') + '"'
     return value

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import NamedTuple
 
+from reprogate.api.intake import Intake
+from reprogate.api.labels import as_labels
 from reprogate.api.stops import Fail
 from reprogate.api.trial import Layout, Row
 
@@ -15,6 +16,7 @@ _ACCURACY_FLOOR = 0.8
 _LEAST_TOLERANCE = 0.1
 _ENOUGH_ROWS = 20  # fewer cannot tell a worse model from chance
 _ENOUGH_IN_CLASS = 5
+_ANY_NAME = Intake()
 
 
 class Answer(NamedTuple):
@@ -29,7 +31,10 @@ class Answer(NamedTuple):
 
 
 def read_answers(
-    predictions: Sequence[object], layout: Layout, classes: Sequence[str]
+    predictions: Sequence[object],
+    layout: Layout,
+    classes: Sequence[str],
+    intake: Intake = _ANY_NAME,
 ) -> list[Answer]:
     """Pair the scored rows with their predictions; fail on a wrong count or an unknown class."""
     if len(predictions) != len(layout.eval):
@@ -38,10 +43,7 @@ def read_answers(
             f"{len(predictions)} for {len(layout.eval)} rows",
         )
     known = set(classes)
-    labels = [
-        value if isinstance(value, str) and value in known else _as_label(value, classes)
-        for value in predictions
-    ]
+    labels = as_labels(predictions, classes, intake)
     phantoms = [label for label in labels if label not in known]
     if phantoms:
         raise Fail(
@@ -65,11 +67,23 @@ def check_learned(answers: Sequence[Answer]) -> None:
     """Fail if answers on generated rows are constant, omit a class, or are too often wrong."""
     _check_not_constant(answers)
     _check_no_class_lost(answers, {answer.row.text: True for answer in answers})
-    if len(answers) >= _ENOUGH_ROWS and accuracy(answers) < _ACCURACY_FLOOR:
-        raise Fail(
-            "the model does not learn",
-            f"accuracy {accuracy(answers):.2f} on clean rows, below {_ACCURACY_FLOOR}",
-        )
+    check_accuracy(accuracy(answers), len(answers))
+
+
+def check_accuracy(reached: float, rows: int, clean: float | None = None) -> None:
+    """Fail below the fixed floor or, given the accuracy of a ``clean`` run, well below that."""
+    if rows < _ENOUGH_ROWS:
+        return
+    if clean is None:
+        if reached < _ACCURACY_FLOOR:
+            detail = f"accuracy {reached:.2f} on clean rows, below {_ACCURACY_FLOOR}"
+            raise Fail("the model does not learn", detail)
+        return
+    # Two standard errors of the difference between two runs, as training need not be seeded.
+    noise = 2 * math.sqrt(2 * clean * (1 - clean) / rows)
+    if reached < clean - max(_LEAST_TOLERANCE, noise):
+        detail = f"accuracy {reached:.2f} against {clean:.2f}"
+        raise Fail("the model learns less than on clean data", detail)
 
 
 def check_against_clean(answers: Sequence[Answer], clean: Sequence[Answer]) -> None:
@@ -81,13 +95,7 @@ def check_against_clean(answers: Sequence[Answer], clean: Sequence[Answer]) -> N
         return
     _check_no_class_lost(shared, was_right)
     before = sum(was_right[answer.row.text] for answer in shared) / len(shared)
-    # Two standard errors of the difference between two runs, as training need not be seeded.
-    noise = 2 * math.sqrt(2 * before * (1 - before) / len(shared))
-    if accuracy(shared) < before - max(_LEAST_TOLERANCE, noise):
-        raise Fail(
-            "the model learns less than on clean data",
-            f"accuracy {accuracy(shared):.2f} against {before:.2f}",
-        )
+    check_accuracy(accuracy(shared), len(shared), before)
 
 
 def _check_not_constant(answers: Sequence[Answer]) -> None:
@@ -111,21 +119,3 @@ def _by_class(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
     for answer in answers:
         groups[str(answer.row.label)].append(answer)
     return groups
-
-
-def _as_label(value: object, classes: Sequence[str]) -> str:
-    """Convert a prediction to the file's spelling: readers turn the label ``1`` into 1, or 1.0."""
-    if value is None:
-        return "nan"
-    if isinstance(value, bool):
-        return next((name for name in classes if name.lower() == str(value).lower()), str(value))
-    if isinstance(value, Real):
-        return next((name for name in classes if _number(name) == value), str(value))
-    return str(value)
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None

@@ -24,6 +24,8 @@ class Job:
     eval_file: Path
     device: str
     scratch: Path
+    validation: Sequence[Row] = ()  # only for a program that takes such a file
+    classes: Sequence[str] = ()  # the labels of the valid rows
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Training:
     rows_dropped: int | None = None
     device: str | None = None
     model: Any = None
+    accuracy: float | None = None  # as the target scored itself; used only without predictions
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,8 @@ def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs:
 def _editable_inputs(question: Question, project: Project) -> list[object]:
     """List the folder, config and file stamps whose change makes saved probes stale."""
     named = [*question.command, *project.config.plugins]
-    named += [word for target in project.config.targets.values() for word in target.words]
+    for target in project.config.targets.values():
+        named += [target.notebook or "", *(word for words in target.commands for word in words)]
     paths = [folder / name for name in named for folder in (Path.cwd(), project.root)]
     return [os.getcwd(), project.config.model_dump_json(), file_stamps(paths)]
 

@@ -8,7 +8,10 @@ from reprogate.config.project import Config
 
 def list_entries(catalogue: Catalogue, config: Config) -> dict[str, list[dict[str, Any]]]:
     scenarios = catalogue.scenarios.values()
-    own = {name: target.command or target.function for name, target in config.targets.items()}
+    own = {
+        name: each.command or each.function or each.notebook or " && ".join(each.steps or ())
+        for name, each in config.targets.items()
+    }
     return {
         "scenarios": [
             {

@@ -11,6 +11,8 @@ from reprogate.cli.outputs import STDOUT, check_outputs, write_output
 from reprogate.errors import UsageError, unknown
 from reprogate.matrix.results import Results
 from reprogate.messages.text import encodable
+from reprogate.reports.annotations import annotations
+from reprogate.reports.console import open_console
 
 
 class Destinations:
@@ -38,8 +40,11 @@ class Destinations:
     def take_stdout(self) -> bool:
         return any(path == STDOUT for _, path in self._files)
 
-    def write(self, results: Results) -> None:
-        """Write every report that can be written, and then raise the first error."""
+    def write(self, results: Results, root: Path) -> None:
+        """Write every report that can be written, and then raise the first error.
+
+        ``root`` is the folder that the cells' files are relative to.
+        """
         errors = []
         for name, path in self._files:
             try:
@@ -49,6 +54,10 @@ class Destinations:
             except Exception as error:
                 errors.append(UsageError(f"the reporter {name} raised {describe(error)}"))
         self._append_step_summary(results)
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            console = open_console(stderr=self.take_stdout)
+            for command in annotations(results, root):
+                print(command, file=console.file)
         if errors:
             raise errors[0]
 

@@ -43,7 +43,7 @@ def command(
     reports = Destinations(catalogue.reporters, built_in, report or (), [*files, baseline])
     if baseline and update_baseline:
         update(baseline, results, force)
-    reports.write(results)
+    reports.write(results, config.parent if config else Path())
     console = open_console(stderr=reports.take_stdout)
     for cell in () if console.is_terminal else results.cells:
         terminal.show_line(console, cell)

@@ -39,6 +39,7 @@ def command(
     report: options.Reports = None,
     verbose: options.Verbose = False,
     data: Annotated[Path | None, option("--data", "FILE", "Use your own rows.")] = None,
+    eval: Annotated[Path | None, option("--eval", "FILE", "Evaluate on these rows.")] = None,
     tokenizer: Annotated[
         Path | None, option("--tokenizer", "FILE", "Your tokenizer.json or vocab.txt.")
     ] = None,
@@ -61,6 +62,7 @@ def command(
         envs=env or (),
         devices=device or (),
         data=data,
+        eval=eval,
         reading=reading,
         baseline=baseline,
         update_baseline=update_baseline,
@@ -74,7 +76,7 @@ def command(
         tokenizer=tokenizer,
     )
     with load(request) as run:
-        inputs = [data, run.project.file, run.baseline_file]
+        inputs = [run.request.data, run.request.eval, run.project.file, run.baseline_file]
         built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}
         reports = Destinations(run.catalogue.reporters, built_in, report or (), inputs)
         console = open_console(stderr=reports.take_stdout)
@@ -85,7 +87,7 @@ def command(
         # Each step happens even if the one before it fails: the results took long to get.
         with contextlib.ExitStack() as then:
             then.callback(terminal.show_results, console, results, verbose)
-            then.callback(reports.write, results)
+            then.callback(reports.write, results, run.project.root)
             steps.record(run, results)
         terminal.show_summary(console, results)
     raise typer.Exit(results.exit_code)

@@ -45,6 +45,24 @@ class Exclusion(ConfigTable):
         return self
 
 
+class DataConfig(ConfigTable):
+    """The user's own rows, in place of generated ones. The keys are the flags for data files."""
+
+    train: str = Field(min_length=1)
+    """The file of training rows, as ``--data``."""
+    eval: str | None = Field(default=None, min_length=1)
+    """The file of evaluation rows, as ``--eval``. The default is a fifth of the training rows."""
+    text: str | int | None = None
+    label: str | int | None = None
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    quote: str | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+    sheet: str | None = None
+
+
 class Config(ConfigTable):
     """reprogate's configuration. Paths are relative to the folder of the file."""
 
@@ -62,6 +80,8 @@ class Config(ConfigTable):
     """The seconds that one cell may take."""
     jobs: int | None = Field(default=None, ge=1)
     """How many cells run at once. The default is one for each CPU, up to 8."""
+    data: DataConfig | None = None
+    """Your own rows, unless ``--data`` names others."""
     targets: dict[str, TargetConfig] = {}
     """These replace the default targets: ``torch``, and ``ort`` or ``ort-inference``."""
     envs: dict[str, EnvConfig] = {}
@@ -82,7 +102,7 @@ class Config(ConfigTable):
             ] or members
         return names
 
-    @field_validator("baseline", "tokenizer", "plugins", "envs", mode="before")
+    @field_validator("baseline", "tokenizer", "plugins", "envs", "data", mode="before")
     @classmethod
     def _check_no_nul(cls, value: object) -> object:
         if re.search(r"(?<!\\)\\x00", repr(value)):

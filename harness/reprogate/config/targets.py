@@ -1,18 +1,21 @@
 """The config's ``[targets.NAME]`` tables."""
 
 import re
-import shlex
 from pathlib import PurePath
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from reprogate.errors import BAD_PATTERN, unknown
+from reprogate.config.command_line import split_command
+from reprogate.errors import BAD_PATTERN
 from reprogate.storage.documents import ConfigTable
-from reprogate.worker.command_target import FILES, PLACEHOLDER, PLACEHOLDERS
 from reprogate.worker.protocol import OwnTarget
+from reprogate.worker.targets.words import FILES, PLACEHOLDER, PLACEHOLDERS, SCRATCH
 
-_SHELL_OPERATORS = ("|", "||", "&&", ";", ">", ">>", "<", "2>&1")
+_KINDS = ("command", "steps", "function", "notebook")
+_FOR_PROGRAMS = {"format", "separator", "header", "columns", "accuracy", "warm"}
+_FOR_PREDICTIONS = {"predictions_format", "predictions_column"}
+_MOST_LABELS = 1000
 
 
 class TargetConfig(ConfigTable):
@@ -20,43 +23,87 @@ class TargetConfig(ConfigTable):
 
     command: str | None = None
     """Split like a shell line and run without a shell, in the config's folder."""
+    steps: list[str] | None = Field(default=None, min_length=1)
+    """Several commands, run in turn."""
     function: str | None = None
     """``module:fit``, where ``fit(train, device)`` returns a function from texts to labels."""
+    notebook: str | None = None
+    """A Jupyter notebook, run from top to bottom. It reads and writes fixed paths."""
     refusal: str | None = None
     """A regular expression for the way this code words a deliberate refusal."""
     text: str = Field(default="text", min_length=1)
     """The name that this code expects for the text column."""
     label: str = Field(default="label", min_length=1)
     """The name that this code expects for the label column."""
+    labels: Literal["names", "integers"] | list[str | int] = "names"
+    """Any names, the integers 0 to n-1, or this code's own list, in the order of its scores."""
+    format: Literal["csv", "tsv", "jsonl", "json", "parquet", "fasttext"] = "csv"
+    """The format of the files that it reads."""
+    separator: str = Field(default=",", pattern=r'^[^\w"\r\n]$')
+    """The separator of its CSV files."""
+    header: bool = True
+    """Whether its CSV or TSV files start with a header."""
+    columns: list[str] | None = None
+    """Every column of its files, in order. Those beside the text and the label hold row numbers."""
     train: str | None = None
-    """The fixed relative path from which the command reads its training rows."""
+    """The fixed path from which it reads its training rows."""
+    validation: str | None = None
+    """The fixed path from which it reads its validation rows."""
     eval: str | None = None
-    """The fixed relative path from which the command reads its evaluation rows."""
+    """The fixed path from which it reads its evaluation rows."""
     predictions: str | None = None
-    """The fixed relative path to which the command writes its predictions."""
+    """The fixed path to which it writes its predictions, or ``-`` for standard output."""
+    predictions_format: Literal["json", "lines", "csv", "tsv", "jsonl", "npy"] = "json"
+    """The format of its predictions, which are labels or rows of scores."""
+    predictions_column: str | int | list[str] | None = None
+    """The name or index of the column that holds them, or the names of the columns of scores."""
+    accuracy: str | None = None
+    """A regular expression for the score that it prints, with the number in its first group."""
+    warm: bool = True
+    """Whether a Python command's libraries may be imported once, and shared by fork."""
     requires: list[str] = []
     """Python modules without which this target's cells skip."""
 
     @property
-    def words(self) -> list[str]:
-        return shlex.split(self.command or "")
+    def commands(self) -> list[list[str]]:
+        """The words of its command, or of each of its steps."""
+        if self.command is not None:
+            return [split_command(self.command, "`command`")]
+        return [split_command(each, f"step {n}") for n, each in enumerate(self.steps or (), 1)]
 
     def uses(self, placeholder: str) -> bool:
-        """Say whether the command gets this value, through its placeholder or at a fixed path."""
+        """Say whether a program gets this value, through its placeholder or at a fixed path."""
         fixed = placeholder in FILES and getattr(self, placeholder) is not None
-        return fixed or placeholder in PLACEHOLDER.findall(self.command or "")
+        lines = self.steps or [self.command or ""]
+        return fixed or any(placeholder in PLACEHOLDER.findall(line) for line in lines)
 
     def for_worker(self, name: str) -> OwnTarget:
+        needs = {
+            "pandas": self.function,
+            "jupyter_client": self.notebook,
+            "ipykernel": self.notebook,
+            "pyarrow": self.format == "parquet",
+            "numpy": self.predictions_format == "npy",
+        }
         return OwnTarget(
             name=name,
-            command=self.words,
+            steps=self.commands,
             function=self.function,
+            notebook=self.notebook,
             refusal=self.refusal,
             text=self.text,
             label=self.label,
+            labels=self.labels if isinstance(self.labels, str) else [*map(str, self.labels)],
+            format=self.format,
+            separator=self.separator,
+            header=self.header,
+            columns=self.columns or [self.text, self.label],
             files={file: getattr(self, file) for file in FILES if getattr(self, file)},
-            predicts=self.uses("predictions"),
-            requires=["pandas", *self.requires] if self.function else self.requires,
+            uses=list(filter(self.uses, PLACEHOLDERS)),
+            predictions_format=self.predictions_format,
+            predictions_column=self.predictions_column,
+            accuracy=self.accuracy,
+            requires=[*(module for module, needed in needs.items() if needed), *self.requires],
         )
 
     @field_validator("refusal")
@@ -76,40 +123,81 @@ class TargetConfig(ConfigTable):
             raise ValueError("write it as module:function, such as mypackage.training:fit")
         return reference
 
-    @field_validator(*FILES)
+    @field_validator("accuracy")
     @classmethod
-    def _check_fixed_path(cls, path: str) -> str:
-        if not PurePath(path).parts or PurePath(path).is_absolute() or ".." in PurePath(path).parts:
-            raise ValueError("give a path inside the config's folder, relative to it")
-        return path
+    def _check_accuracy(cls, pattern: str) -> str:
+        try:
+            if not re.compile(pattern).groups:
+                raise ValueError(r"put the number in a group, as in 'accuracy: ([\d.]+%?)'")
+        except BAD_PATTERN as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _check_labels(cls, labels: object) -> object:
+        if labels in ("names", "integers"):
+            return labels
+        if not (isinstance(labels, list) and all(type(each) in (str, int) for each in labels)):
+            raise ValueError('give "names", "integers", or a list such as ["neg", "pos"] or [1, 2]')
+        names = {str(each).strip() for each in labels} - {""}
+        if not 2 <= len(names) == len(labels) <= _MOST_LABELS:
+            raise ValueError(f"list 2 to {_MOST_LABELS} labels, each once and none blank")
+        return labels
+
+    @field_validator(*FILES, "notebook")
+    @classmethod
+    def _check_fixed_path(cls, named: str) -> str:
+        path = PurePath(named.removeprefix(SCRATCH))
+        if not path.parts or path.is_absolute() or ".." in path.parts or "\0" in named:
+            raise ValueError(f"give a path inside the config's folder, or one under {SCRATCH}")
+        if set(PLACEHOLDER.findall(str(path))) & set(PLACEHOLDERS):
+            raise ValueError(f"a path may start with {SCRATCH}, and holds no other placeholder")
+        return named
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
-        if self.model_fields_set and (self.command is None) == (self.function is None):
-            raise ValueError("give exactly one of `command` and `function`")
+        given = self.model_fields_set
+        if given and len(given.intersection(_KINDS)) != 1:
+            raise ValueError("give exactly one of `command`, `steps`, `function` and `notebook`")
         if self.text == self.label:
             raise ValueError("`text` and `label` must differ")
-        fixed = [PurePath(path) for path in (self.train, self.eval, self.predictions) if path]
-        if self.function and fixed:
-            raise ValueError("fixed paths are for a `command`; a `function` gets a DataFrame")
+        fixed = [PurePath(getattr(self, file)) for file in FILES if file in given]
         if len(set(fixed)) < len(fixed):
             raise ValueError("the fixed paths must differ")
-        if self.command is not None:
-            self._check_command()
+        if self.function and fixed:
+            raise ValueError("fixed paths are for a `command`; a `function` gets a DataFrame")
+        if self.function and (other := given & (_FOR_PROGRAMS | _FOR_PREDICTIONS)):
+            raise ValueError(f"`{min(other)}` is for a `command`; a `function` gets a DataFrame")
+        if given and not self.function:
+            self._check_inputs()
+            self._check_outputs()
         return self
 
-    def _check_command(self) -> None:
-        try:
-            words = self.words
-        except ValueError as error:
-            raise ValueError(f"`command` cannot be split: {error}") from None
-        if operator := next((word for word in words if word in _SHELL_OPERATORS), None):
-            raise ValueError(f"`command` runs without a shell. For {operator}, wrap it in sh -c")
-        # A word with spaces is an inline script, whose braces need not be placeholders.
-        for name in PLACEHOLDER.findall(" ".join(word for word in words if " " not in word)):
-            if name not in PLACEHOLDERS:
-                raise ValueError(str(unknown("placeholder", name, PLACEHOLDERS)))
-        if not words or not self.uses("train"):
+    def _check_inputs(self) -> None:
+        given = self.model_fields_set
+        if self.notebook and not self.train:
+            raise ValueError("set `train` to the path that the notebook reads")
+        if self.notebook and any(SCRATCH in (getattr(self, file) or "") for file in FILES):
+            raise ValueError("a notebook is not told of {scratch}: give paths that it really uses")
+        if not all(self.commands) or not self.uses("train"):
             raise ValueError("put {train} in `command`, or set `train` to the path that it reads")
+        fits = {"separator": ("csv",), "header": ("csv", "tsv")}
+        for key in sorted(given.intersection(fits)):
+            if self.format not in fits[key]:
+                raise ValueError(
+                    f"`{key}` does not apply to the format {self.format}. Leave it out"
+                )
+        columns = self.columns or [self.text, self.label]
+        if columns.count(self.text) != 1 or columns.count(self.label) != 1:
+            raise ValueError(f"`columns` must hold {self.text!r} and {self.label!r}, once each")
+
+    def _check_outputs(self) -> None:
         if self.uses("predictions") and not self.uses("eval"):
             raise ValueError("predictions are for the evaluation rows: put {eval} in `command`")
+        if not self.uses("predictions") and (keys := self.model_fields_set & _FOR_PREDICTIONS):
+            raise ValueError(f"`{min(keys)}` needs {{predictions}}, or the key `predictions`")
+        if self.accuracy and self.uses("predictions"):
+            raise ValueError("`accuracy` is for a program that gives no predictions. Leave one out")
+        if self.predictions_column is not None and self.predictions_format in ("lines", "npy"):
+            raise ValueError("`predictions_column` is for csv, tsv, json and jsonl")

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from reprogate.environments.devices import gpus_up_to
 from reprogate.environments.unavailable import Unavailable
+from reprogate.executors.bytecode import keep_bytecode_out
 from reprogate.executors.server_link import LocalProcess, Process, ServerLink
 from reprogate.matrix.cell_key import CPU
 from reprogate.worker.protocol import Answer, Launch, Task, error_answer
@@ -54,6 +55,7 @@ class Workers:
         self._mutexes: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._venvs: Venvs | None = None
         self._built: dict[str, str | Unavailable] = {}
+        self._unsafe: dict[str, str] = {}  # why a launch's server can no longer fork
         self._closed = False
 
     def run(self, task: dict[str, Any]) -> dict[str, Any]:
@@ -108,13 +110,21 @@ class Workers:
         return built
 
     def _run(self, python: str, task: Task) -> Answer:
+        """Fork the task from a server that shares its imports, or start a new interpreter."""
         launch, note = task["launch"], None
-        if launch["preload"] and not task["fresh"]:
-            with self._server(python, launch, task["device"]) as link:
-                note = link.problem()
-                if note is None:
-                    return {**link.run(task), "versions": link.versions}
-        with self._server(python, {**launch, "preload": []}, task["device"]) as link:
+        if (launch["preload"] or launch["warm"]) and not task["fresh"]:
+            key = json.dumps(launch, sort_keys=True)
+            note = self._unsafe.get(key)
+            if note is None:
+                with self._server(python, launch, task["device"]) as link:
+                    note = link.problem()
+                    if note is None:
+                        answer = link.run(task)
+                        if "unsafe" not in answer:
+                            return {**answer, "versions": link.versions}
+                        note = self._unsafe[key] = answer["unsafe"]
+        plain: Launch = {**launch, "preload": [], "warm": None}
+        with self._server(python, plain, task["device"]) as link:
             answer = link.run({**task, "fresh": task["fresh"] or note is not None})
             return {**answer, "versions": link.versions, "not_forked": note}
 
@@ -161,5 +171,6 @@ def _start(python: str, launch: Launch, device: str) -> Process:
     if python != sys.executable:
         environ.pop("PYTHONHOME", None)
         environ.pop("VIRTUAL_ENV", None)
-        environ["PYTHONDONTWRITEBYTECODE"] = "1"  # nothing in the user's venv may change
+    if python != sys.executable or launch["path"]:
+        keep_bytecode_out(environ, python)
     return LocalProcess(python, launch, environ)

@@ -8,7 +8,7 @@ from pathlib import Path
 from reprogate.environments.relocation import PROJECT
 from reprogate.environments.unavailable import Unavailable
 from reprogate.executors import ray_node
-from reprogate.worker.project_copy import MOST_BYTES, is_shared
+from reprogate.worker.targets.project_copy import MOST_BYTES, is_shared
 
 
 def witness(path: str) -> tuple[str, list[int] | None]:

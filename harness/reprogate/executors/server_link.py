@@ -105,6 +105,7 @@ class ServerLink:
         self.versions: dict[str, str] = {}
         self.died = False
         self._process = process
+        self._importing: str | None = None
         self._preloads = bool(launch["preload"])
         self._timeout = launch["import_timeout"]
         self._started: Future[str | None] = Future()
@@ -138,7 +139,9 @@ class ServerLink:
         return answer.result()
 
     def stop(self) -> None:
-        if not self._started.done():  # it does not read its input while importing
+        if (
+            self._importing or not self._started.done()
+        ):  # it does not read its input while importing
             self._process.kill()
         self._process.stop()
 
@@ -168,6 +171,8 @@ class ServerLink:
     def _receive(self, message: dict[str, Any]) -> None:
         if "number" in message:
             self._waiting.pop(message["number"]).set_result(message["answer"])
+        elif "importing" in message:
+            self._importing = message["importing"]
         elif "unsafe" in message:
             self._started.set_result(message["unsafe"])
         else:
@@ -179,4 +184,7 @@ class ServerLink:
             while True:
                 _, answer = self._waiting.popitem()
                 message = self._process.cause_of_death() or "its worker process was killed"
-                answer.set_result(error_answer(message))
+                failed = error_answer(message)
+                if self._importing:  # a new interpreter shows the same crash as the cell's failure
+                    failed["unsafe"] = f"importing {self._importing} crashed or hung"
+                answer.set_result(failed)

@@ -16,9 +16,13 @@ def caveats(
     """Yield a note for each thing that went unchecked without making the run incomplete."""
     for cell in cells:
         own = config.targets.get(cell.target or "")
-        if own and own.command and not own.uses("predictions"):
+        if not (own and own.model_fields_set) or own.function:
+            continue
+        if own.accuracy:
+            yield f"{cell.target} only prints its accuracy, so a phantom or lost class goes unseen"
+        elif not own.uses("predictions"):
             yield f"{cell.target} has no {{predictions}}, so its silent faults go unjudged"
-        if own and own.command and cell.device != CPU and cell.outcome == "pass":
+        if cell.device != CPU and cell.outcome == "pass":
             yield f"{cell.target} is a command, so the GPU that it really used goes unverified"
     if config.metrics and baseline is None:
         yield "[metrics] gates nothing, because there is no baseline"

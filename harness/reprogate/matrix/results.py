@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.selection import Axes, Selection
@@ -43,6 +43,22 @@ class FaultNote(_Part):
     sources: list[str] = []
 
 
+class Where(_Part):
+    """The last place in the user's own code. A file in the config's folder is relative to it."""
+
+    file: str
+    line: int
+    cell: int | None = Field(default=None, exclude_if=lambda cell: cell is None)
+    """In a notebook, the cell's position among all of them, from 1. ``line`` is within it."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.file}, cell {self.cell}, line {self.line}"
+            if self.cell
+            else f"{self.file}:{self.line}"
+        )
+
+
 class CellResult(_Part):
     """One cell's outcome and verdict."""
 
@@ -58,6 +74,9 @@ class CellResult(_Part):
     message: str = ""
     """What happened: the error, the reason for a skip, or how it passed."""
     fault: str | None = None
+    where: Where | None = None
+    source_line: str = ""
+    """The text of the line at ``where``."""
     metrics: dict[str, int | float] = {}
     seconds: float = 0.0
     reason: str = ""

@@ -56,6 +56,7 @@ class CellGroup:
         heading = {"fail": "error", "error": "error", "skip": "skipped", "pass": "now"}
         facts = [
             (heading[cell.outcome], cell.message or "passes"),
+            ("where", f"{cell.where}: {cell.source_line}".removesuffix(": ") if cell.where else ""),
             ("why", cell.reason),
             ("changed", ", ".join(map(str, cell.changes))),
             ("fault", cell.fault or ""),
@@ -74,7 +75,7 @@ def group_cells(
     for cell in sorted(results.cells, key=lambda each: WORST_FIRST.index(each.verdict)):
         if cell.verdict in verdicts:
             same = (cell.signature or cell.message, cell.fault, cell.reason, str(cell.changes))
-            groups[cell.verdict, *same].append(cell)
+            groups[cell.verdict, str(cell.where), *same].append(cell)
     return [CellGroup(cells, results.faults.get(cells[0].fault or "")) for cells in groups.values()]
 
 

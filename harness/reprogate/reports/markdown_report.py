@@ -11,7 +11,7 @@ _MOST_GROUPS = 25
 _MOST_IDS = 10
 _MOST_ROWS = 150
 _ICONS = {"pass": "✅", "known": "🟡", "skip": "⚪", "error": "⚠️"}
-_QUOTED = ("error", "skipped", "now")
+_QUOTED = ("error", "skipped", "now", "where")
 
 
 def render(results: Results) -> str:

@@ -9,7 +9,7 @@ from reprogate.config.targets import TargetConfig
 from reprogate.environments.devices import gpus_needed
 from reprogate.gating.verdicts import set_verdict
 from reprogate.matrix.cell_key import CPU, CellKey
-from reprogate.matrix.results import CellResult
+from reprogate.matrix.results import CellResult, Where
 from reprogate.planning.plan import Plan
 from reprogate.running.loading import Run
 from reprogate.running.outcomes import OutcomeReader
@@ -30,7 +30,7 @@ class Execution:
         self._pythons: dict[str, str] = {}
         self._blockers: dict[tuple[str, int], list[str]] = {}
         # pydantic finishes a model on first use. If two threads meet there, one gets no fields.
-        for model in (CellResult, EnvConfig, TargetConfig):
+        for model in (CellResult, Where, EnvConfig, TargetConfig):
             model.model_rebuild()
 
     def run_all(self, finished: Callable[[CellResult], None]) -> None:
@@ -104,6 +104,8 @@ class Execution:
         if answer.get("not_forked") and answer["outcome"] == "pass":
             who = key.target or key.scenario
             self.notes.append(f"{who} gets a new interpreter for each cell: {answer['not_forked']}")
+        if answer.get("unshared"):
+            self.notes.append(f"{key.target} shares only its first imports: {answer['unshared']}")
         if answer.get("moved"):
             self.notes.append(f"{key.id} ran again, because its node was lost")
         return self._reader.read(key, answer)

@@ -50,7 +50,7 @@ def load(
     """
     require_posix("running cells")
     project = project or load_project(request.config)
-    config = project.config
+    request, config = request.with_data_of(project), project.config
     catalogue = catalogue or load_catalogue(config.plugins, project.root)
     if request.executor not in catalogue.executors:
         raise unknown("executor", request.executor, catalogue.executors)
@@ -97,4 +97,4 @@ def _load_trials(request: Request) -> tuple[dict[str, Trial], list[str]]:
         return {}, []
     from reprogate.data.trials import load_trials  # pyarrow is slow to import
 
-    return load_trials(request.data, request.reading)
+    return load_trials(request.data, request.reading, request.eval)

@@ -4,11 +4,12 @@ from reprogate.api.generated import generated_trial
 from reprogate.api.trial import Trial
 from reprogate.catalogue.plugins import Catalogue
 from reprogate.matrix.cell_key import CellKey
-from reprogate.matrix.results import CellResult
+from reprogate.matrix.results import CellResult, Where
 from reprogate.messages.blame import blame
 from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.redaction import redact
 from reprogate.messages.signature import signature
+from reprogate.messages.text import encodable
 from reprogate.worker.protocol import Answer
 
 
@@ -17,7 +18,7 @@ class OutcomeReader:
 
     def __init__(self, catalogue: Catalogue, own_rows: Trial | None) -> None:
         self._catalogue = catalogue
-        rows = [*own_rows.train, *own_rows.eval, *own_rows.train_poison] if own_rows else []
+        rows = [row for part in vars(own_rows).values() for row in part] if own_rows else []
         self._private = PrivateRows((row.text for row in rows), (row.label for row in rows))
         # Generated rows are no secret, but which one an error quotes may change between runs.
         generated = generated_trial()
@@ -41,6 +42,11 @@ class OutcomeReader:
         if cell.outcome == "fail":
             steady = message if key.data else self._generated.hide(message)
             cell.signature = signature(answer["kind"], steady)
+            if place := answer.get("where"):
+                cell.where = Where(
+                    file=encodable(place["file"]), line=place["line"], cell=place["cell"]
+                )
+                cell.source_line = redact(encodable(place["source"]))
             declared = self._catalogue.scenarios[key.scenario].faults
             cell.fault = blame(
                 answer["message"], declared, answer.get("suspect"), self._catalogue.faults

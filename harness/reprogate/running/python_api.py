@@ -20,6 +20,7 @@ def run(
     envs: Sequence[str] = (),
     devices: Sequence[str] = (),
     data: str | os.PathLike[str] | None = None,
+    eval: str | os.PathLike[str] | None = None,
     text: str | int | None = None,
     label: str | int | None = None,
     format: str | None = None,
@@ -55,6 +56,7 @@ def run(
         envs=envs,
         devices=devices,
         data=None if data is None else Path(data),
+        eval=None if eval is None else Path(eval),
         reading=ReadOptions(
             text, label, format, encoding, separator, quote, header, skip_lines, sheet
         ),

@@ -1,13 +1,14 @@
 """What a run is asked to do: the flags of ``reprogate run``."""
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reprogate.api.scenario import Scenario
-from reprogate.config.project import Config
+from reprogate.config.project import Config, Project
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError, unknown
 from reprogate.matrix.cell_key import CPU, CURRENT, CellKey
@@ -35,6 +36,7 @@ class Request:
     executor: str = "local"
     shard: str | None = None
     tokenizer: Path | None = None
+    eval: Path | None = None
     with_naive: bool = False  # adds the naive twin of each default target
     gated: bool = True  # if false, no baseline and no rerun of failures: for repro and bisect
 
@@ -52,8 +54,27 @@ class Request:
                 "one shard cannot record a baseline. Give every shard's --json file to "
                 "`reprogate report --baseline FILE --update-baseline`."
             )
-        if self.data is None and self.reading.flags():
-            raise UsageError(f"{self.reading.flags()[0]} describes a data file. Add --data FILE.")
+
+    def with_data_of(self, project: Project) -> "Request":
+        """Fill in the config's ``[data]``, unless ``--data`` replaces it. Other flags win too."""
+        table = project.config.data
+        if self.data or not self.gated:
+            return self
+        if table is None:
+            if flags := [*self.reading.flags(), *["--eval"] * bool(self.eval)]:
+                raise UsageError(f"{flags[0]} describes a data file. Add --data FILE.")
+            return self
+        declared = table.model_dump(exclude={"train", "eval"}, exclude_none=True)
+        declared |= {key: str(declared[key]) for key in ("text", "label") if key in declared}
+        given = {key: value for key, value in vars(self.reading).items() if value is not None}
+
+        def path(named: str) -> Path:
+            return Path(os.path.relpath(project.root / named))
+
+        eval = self.eval or (path(table.eval) if table.eval else None)
+        return replace(
+            self, data=path(table.train), eval=eval, reading=ReadOptions(**declared | given)
+        )
 
     @property
     def shard_numbers(self) -> tuple[int, int] | None:
@@ -84,6 +105,7 @@ class Request:
             "--executor": self.executor if self.executor == "ray" else None,
             "--tokenizer": self.tokenizer if scenario.tokenizer else None,
             "--data": self.data if key.data else None,
+            "--eval": self.eval if key.data else None,
         }
         words += [str(word) for pair in options.items() if pair[1] for word in pair]
         return shlex.join(words + (self.reading.flags() if key.data else []))

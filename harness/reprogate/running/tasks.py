@@ -16,6 +16,7 @@ from reprogate.config.project import Project
 from reprogate.config.targets import TargetConfig
 from reprogate.matrix.cell_key import CPU, CURRENT, CellKey
 from reprogate.worker.protocol import Answer, Env, Launch, Task
+from reprogate.worker.targets.words import python_program
 
 
 def describe_env(project: Project, catalogue: Catalogue, name: str) -> Env:
@@ -78,7 +79,7 @@ class Tasks:
         own = self._own(target)
         if own is None:
             return self.catalogue.targets[target].features
-        if own.command:
+        if not own.function:
             return [DEVICE] if own.uses(DEVICE) else []
         # If it cannot even be imported, keep every cell: each will show the real error.
         return submit(pool, self._task(target, env)).get("features", [DEVICE])
@@ -103,6 +104,8 @@ class Tasks:
         elif target and not own:
             declared = self.catalogue.reference("targets", target)
             preload = [*preload, *self.catalogue.targets[target].preload]
+        # A scenario's own preloads would be in the program's process too.
+        warm = own and own.warm and not preload and any(map(python_program, own.commands))
         launch = Launch(
             env=self.environment(env),
             sources=self.catalogue.sources,
@@ -112,6 +115,7 @@ class Tasks:
             preload=list(dict.fromkeys(preload)),
             # Many cells share the imports, so a short cell timeout does not apply to them.
             import_timeout=max(self.timeout, 30),
+            warm=target if warm else None,
             temp=None,
         )
         return Task(

@@ -86,4 +86,6 @@ def _keys_at(model: type[BaseModel], place: list[str]) -> list[str]:
     for part in place:
         is_model = isinstance(kind, type) and issubclass(kind, BaseModel)
         kind = kind.model_fields[part].annotation if is_model else typing.get_args(kind)[-1]
-    return list(getattr(kind, "model_fields", ()))
+    return [
+        key for each in (kind, *typing.get_args(kind)) for key in getattr(each, "model_fields", ())
+    ]

@@ -10,10 +10,12 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Optional, Protocol
 
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.worker import processes
-from reprogate.worker.final_error import final_error
+from reprogate.worker.final_error import FinalError, final_error
+from reprogate.worker.frames import Frame, dumped_frames, without_dumps
 from reprogate.worker.nan_loss import NanWatch
 from reprogate.worker.output import Tail, pump
 
@@ -30,19 +32,38 @@ class Ending:
     stop: Stopped | None
     losses: Sequence[float]  # a NaN, if it printed one
     output: str  # the end of each stream
+    frames: Sequence[Frame] = ()  # the stack of its error
+
+
+class Child(Protocol):
+    """The part of ``subprocess.Popen`` that a forked command has too."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self) -> int: ...
+
+
+# Takes the command, its folder, its variables and the descriptors for its two streams. It gives
+# None if it cannot start this command, which then gets a new process.
+Start = Callable[[Sequence[str], Path, Mapping[str, str], int, int], Optional[Child]]
 
 
 class _Stream:
-    def __init__(self, echo: bool) -> None:
+    """A pipe from the command. Its end is kept, and the whole goes to each of ``copies``."""
+
+    def __init__(self, copies: Sequence[IO[bytes]]) -> None:
+        self.reader, self.writer = os.pipe()
         self.tail = Tail(_KEPT_BYTES)
         self.watch = NanWatch()
-        self._echo = echo
+        self._copies = copies
 
     def add(self, chunk: bytes) -> None:
         self.tail.add(chunk)
         self.watch.add(chunk)
-        if self._echo:
-            sys.stderr.buffer.write(chunk)
+        for copy in self._copies:
+            copy.write(chunk)
 
 
 def run_command(
@@ -51,48 +72,60 @@ def run_command(
     environ: Mapping[str, str],
     echo: bool = False,
     give_up: Callable[[], bool] | None = None,
+    stdout: Path | None = None,
+    start: Start | None = None,
 ) -> Ending:
     """Run without a shell, keeping only the end of its output, however much it prints.
 
     With ``give_up`` it gets its own process group, killed when it ends or ``give_up`` says so.
+    All of its standard output is saved in ``stdout``, if that is given.
     """
-    try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environ,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=give_up is not None,
-        )
-    except OSError as error:
-        raise Unjudged(
-            f"cannot run {command[0]!r}: {error.strerror}. Check the command and PATH."
-        ) from error
-    out, err = _Stream(echo), _Stream(echo)
-    with process:
-        assert process.stdout and process.stderr
-        sinks = {process.stdout.fileno(): out.add, process.stderr.fileno(): err.add}
+    with contextlib.ExitStack() as stack:
+        echoes = [sys.stderr.buffer] if echo else []
+        saved = [stack.enter_context(stdout.open("wb"))] if stdout else []
+        out, err = _Stream([*echoes, *saved]), _Stream(echoes)
+        for stream in (out, err):
+            stack.callback(os.close, stream.reader)
+        try:
+            child = start(command, folder, environ, out.writer, err.writer) if start else None
+            process = child or subprocess.Popen(
+                command,
+                cwd=folder,
+                env=environ,
+                stdin=subprocess.DEVNULL,
+                stdout=out.writer,
+                stderr=err.writer,
+                start_new_session=give_up is not None,
+            )
+        except OSError as problem:
+            raise Unjudged(
+                f"cannot run {command[0]!r}: {problem.strerror}. Check the command and PATH."
+            ) from problem
+        finally:
+            os.close(out.writer)
+            os.close(err.writer)
+        sinks = {out.reader: out.add, err.reader: err.add}
         try:
             pump(sinks, lambda: process.poll() is not None or bool(give_up and give_up()))
-            code = process.returncode
+            code = process.poll()
         finally:
             if give_up is not None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
-    stdout, stderr = out.tail.text(), err.tail.text()
-    return Ending(
-        _stop(code, stderr, stdout), out.watch.losses + err.watch.losses, f"{stdout}\n{stderr}"
-    )
+                process.wait()
+    printed, logged = out.tail.text(), err.tail.text()
+    error = final_error(without_dumps(logged), printed) if code else None
+    stop = _stop(code, error)
+    frames = error.frames if error and stop and stop.kind == "exception" else []
+    frames = frames or (dumped_frames(logged) if stop else [])
+    return Ending(stop, out.watch.losses + err.watch.losses, f"{printed}\n{logged}", frames)
 
 
-def _stop(code: int | None, stderr: str, stdout: str) -> Stopped | None:
+def _stop(code: int | None, error: FinalError | None) -> Stopped | None:
     if code is None:
         return Stopped("did not finish", kind="timeout")
     if code == 0:
         return None
-    error = final_error(stderr, stdout)
     number = -code if code < 0 else _RELAYED.get(code)
     # .NET and C++ end an unhandled exception by aborting: the exception is what happened.
     if number == signal.SIGABRT and error and error.is_exception:

@@ -7,6 +7,7 @@ import importlib
 import json
 import math
 import os
+import re
 import signal
 import sys
 import traceback
@@ -16,13 +17,16 @@ from typing import Any, NoReturn
 
 from reprogate.api.cell import Cell
 from reprogate.api.declarations import declared, name_of
+from reprogate.api.intake import Intake
 from reprogate.api.scenario import Scenario
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Target
 from reprogate.api.trial import Row, Trial
-from reprogate.worker import command_target, function_target, gpu_target
 from reprogate.worker.installed import is_installed
+from reprogate.worker.places import place_of
 from reprogate.worker.protocol import Answer, Launch, Reference, Task, error_answer
+from reprogate.worker.targets import command, function, gpu
+from reprogate.worker.warm.forked import Forker
 
 # Files in the cell's folder. They outlive a crash, which a return value would not.
 TASK, STARTED, SUSPECT, ANSWER = "task.json", "started", "suspect", "answer.json"
@@ -64,18 +68,25 @@ def execute_saved(launch: Launch, folder: str) -> NoReturn:
     execute(launch, json.loads(Path(folder, TASK).read_bytes()), Path(folder))
 
 
+def own_function_package(task: Task) -> str:
+    """Give the top-level package of a function target, which is the user's wherever it lies."""
+    own = task["own_target"]
+    return re.split("[.:]", own["function"] or "")[0] if own else ""
+
+
 def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
-    cell = None
+    cell, own = None, task["own_target"]
+    warm = "warmth" in task and not (task["fresh"] or task.get("restarted"))
+    forker = Forker(task["warmth"], launch["path"]) if warm else None
     try:
         if "modules" in task:
             return {**_passed(None), "installed": list(filter(is_installed, task["modules"]))}
-        own = task["own_target"]
         if own and "scenario" not in task:
-            return {**_passed(None), "features": function_target.features(own)}
+            return {**_passed(None), "features": function.features(own)}
         scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
-        target = _target(task)
+        target = _target(task, forker)
         if target and task["device"] != "cpu":
-            target = gpu_target.watched(target, in_process=bool(own and own["function"]))
+            target = gpu.watched(target, in_process=bool(own and own["function"]))
         _check_installed(scenario)
         if target:
             _check_installed(target)
@@ -87,16 +98,20 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
     except Fail as fail:
         answer = {"outcome": "fail", "kind": fail.kind, "message": str(fail.summary)}
         answer["detail"] = str(fail.detail)[:_LONGEST_MESSAGE]
+        answer["where"] = place_of(fail, own_function_package(task))
     except AssertionError as error:
         traceback.print_exc()
         line = traceback.extract_tb(error.__traceback__)[-1].line
         answer = {"outcome": "fail", "kind": Fail.kind, "message": str(error) or line or "assert"}
+        answer["where"] = place_of(error, "")
     except Unjudged as error:
         answer = error_answer(str(error))
     except BaseException as error:
         traceback.print_exc()
         answer = error_answer(f"the scenario itself raised {describe(error)}")
     answer["message"] = answer["message"][:_LONGEST_MESSAGE]
+    if forker and forker.refusal:
+        answer["not_forked"] = forker.refusal
     return _with_measurements(answer, cell) if cell else answer
 
 
@@ -122,14 +137,18 @@ def _find(reference: Reference, hook: str) -> Any:
         ) from error
 
 
-def _target(task: Task) -> Target | None:
+def _target(task: Task, forker: Forker | None) -> Target | None:
     if task["plugin_target"]:
         found: Target = _find(task["plugin_target"], "reprogate_targets")
         return found
     own = task["own_target"]
     if own is None:
         return None
-    train = partial(command_target.train if own["command"] else function_target.train, own)
+    train = (
+        partial(function.train, own)
+        if own["function"]
+        else partial(command.train, own, fork=forker)
+    )
     return Target(own["name"], train, requires=own["requires"], refusal=own["refusal"])
 
 
@@ -158,14 +177,18 @@ def _cell(
     rows, tokenizer = task["rows"], scratch / "tokenizer"
     if task["tokenizer"] is not None:
         tokenizer.write_bytes(task["tokenizer"].encode())
+    own_rows = Trial(**{part: [Row(*r) for r in rows[part]] for part in rows}) if rows else None
+    own, intake = task["own_target"], Intake()
+    if own:
+        scores_itself = bool(own["accuracy"]) and "eval" not in own["uses"]
+        intake = Intake(own["labels"], "validation" in own["uses"], scores_itself)
     return Cell(
+        intake=intake,
         variant=task["variant"],
         device=task["device"],
         scratch=scratch,
         target=target,
-        own_rows=Trial(**{part: [Row(*row) for row in rows[part]] for part in rows})
-        if rows
-        else None,
+        own_rows=own_rows,
         data=scenario.data_for(task["variant"]),
         restarted=task.get("restarted", False),
         restart=restart,

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 import signal
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from reprogate.worker.frames import Frame, dotnet_frames, python_frames
 
 _MOST_LINES = 12
 _LONGEST_LINE = 2000
@@ -43,6 +46,7 @@ class FinalError(NamedTuple):
     message: str
     is_exception: bool
     child_signal: int | None = None  # a launcher reported that this killed its child
+    frames: Sequence[Frame] = ()
 
 
 def final_error(stderr: str, stdout: str) -> FinalError | None:
@@ -87,17 +91,19 @@ def _python_error(lines: list[str], start: int, end: int) -> FinalError:
     if later and went_on and (logged or _SOUNDS_FINAL.search(later.message)):
         return later
     if again:
-        return FinalError(again[-1], True)
+        return FinalError(again[-1], True, frames=python_frames(lines))
     if later and _SOUNDS_FINAL.search(later.message) and not _PYTHON_CHAIN.match(later.message):
         message += f"\n{later.message}"
-    return FinalError(message, True)
+    # Above the last traceback lie its causes, or the stack that led to a DataLoader's worker.
+    return FinalError(message, True, frames=python_frames(lines[:end]))
 
 
 def _other_error(lines: list[str]) -> FinalError | None:
     for index in reversed(range(len(lines))):
         uncaught = _UNCAUGHT.match(lines[index])
         if uncaught:
-            return FinalError(_message(lines[index][uncaught.end() :], lines[index + 1 :])[0], True)
+            message = _message(lines[index][uncaught.end() :], lines[index + 1 :])[0]
+            return FinalError(message, True, frames=dotnet_frames(lines[index:]))
     words = _last_words(lines)
     return FinalError(words, bool(_TYPED.match(words))) if words else None
 

@@ -29,14 +29,39 @@ class OwnTarget(TypedDict):
     """The user's command or function. Most keys are those of its table in the config."""
 
     name: str
-    command: list[str]
+    steps: list[list[str]]  # each command's words; empty for a function or a notebook
     function: str | None
+    notebook: str | None
     refusal: str | None
     text: str
     label: str
+    labels: str | list[str]
+    format: str
+    separator: str
+    header: bool
+    columns: list[str]
     files: dict[str, str]  # the fixed paths, by placeholder
-    predicts: bool
+    uses: list[str]  # the placeholders that it is given, in its words or at fixed paths
+    predictions_format: str
+    predictions_column: str | int | list[str] | None
+    accuracy: str | None
     requires: list[str]
+
+
+class Place(TypedDict):
+    """A line of the user's own code."""
+
+    file: str
+    line: int
+    cell: int | None  # in a notebook
+    source: str
+
+
+class Warmth(TypedDict):
+    """The server's leave for a cell to fork its Python command."""
+
+    record: str  # where it lists the libraries that it has to import
+    environ: dict[str, str]  # the variables that the server's imports left
 
 
 class Boot(TypedDict):
@@ -53,6 +78,7 @@ class Launch(Boot):
 
     plugins: list[str]
     preload: list[str]
+    warm: str | None  # the command target whose imports it learns and shares
     import_timeout: float
     temp: str | None  # a folder for what imports leave behind, removed when the server ends
 
@@ -84,6 +110,7 @@ class Task(_AnyTask, total=False):
     tokenizer: str | None
     restarted: bool
     modules: list[str]
+    warmth: Warmth
 
 
 class _AnyAnswer(TypedDict):
@@ -97,6 +124,7 @@ class Answer(_AnyAnswer, total=False):
     # From the cell:
     kind: str  # of a failure
     detail: str
+    where: Place | None
     metrics: dict[str, float]
     curves: dict[str, list[float | None]]
     installed: list[str]  # those of the task's modules that are there
@@ -105,6 +133,9 @@ class Answer(_AnyAnswer, total=False):
     suspect: str | None
     log: str
     seconds: float
+    # From the server:
+    unsafe: str  # it did not run the task, because forking is no longer safe
+    unshared: str | None  # why it shares only some of the imports
     # From the executor:
     python: str
     versions: dict[str, str]

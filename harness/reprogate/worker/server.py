@@ -18,7 +18,6 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import NoReturn
 
 from reprogate.api.declarations import declared
@@ -26,8 +25,10 @@ from reprogate.api.stops import describe
 from reprogate.worker import processes, supervisor
 from reprogate.worker.installed import installed_versions, is_installed
 from reprogate.worker.protocol import Launch, Task, error_answer
+from reprogate.worker.warm.learner import Learner
+from reprogate.worker.warm.safety import why_not_fork
 
-_FORK_SAFE_THREADS = {"jemalloc_bg_thd"}  # pyarrow's allocator, which handles fork itself
+_LOOK_SECONDS = 0.05  # between looks at the first cell's imports, while other cells wait
 
 
 def serve(launch: Launch) -> NoReturn:
@@ -85,12 +86,8 @@ def _preload(modules: list[str]) -> str | None:
             importlib.import_module(module)
         except BaseException as error:
             return f"importing {module} raised {describe(error)}"
-    others = [task for task in Path("/proc/self/task").iterdir() if task.name != str(os.getpid())]
-    try:
-        if any((task / "comm").read_text().strip() not in _FORK_SAFE_THREADS for task in others):
-            return "its imports start threads"
-    except OSError:
-        return "its imports start threads"
+    if problem := why_not_fork():
+        return problem
     sys.stdout.flush()
     sys.stderr.flush()
     gc.freeze()  # keeps the children's collections from copying every shared page
@@ -111,6 +108,11 @@ class _Server:
         self._lifeline, self._held = os.pipe()
         self._selector = selectors.PollSelector()
         self._running: dict[int, tuple[int, int, bytearray]] = {}
+        self._waiting: list[tuple[int, Task]] = []
+        self._first: int | None = None  # the number of the task that the others wait for
+        self._learner = None
+        if launch["warm"] and sys.platform == "linux":
+            self._learner = Learner(launch, lambda module: _send(answers, {"importing": module}))
 
     def run(self) -> None:
         self._selector.register(self._requests, selectors.EVENT_READ)
@@ -126,7 +128,8 @@ class _Server:
     def _loop(self) -> None:
         pending = bytearray()
         while True:
-            for key, _ in self._selector.select():
+            self._start_waiting()
+            for key, _ in self._selector.select(_LOOK_SECONDS if self._waiting else None):
                 chunk = os.read(key.fd, 1 << 20)
                 if key.fd != self._requests:
                     self._collect(key.fd, chunk)
@@ -136,8 +139,26 @@ class _Server:
                 pending += chunk
                 if b"\n" in chunk:
                     *lines, pending = pending.split(b"\n")
-                    for line in lines:
-                        self._start(**json.loads(line))
+                    self._waiting += [(m["number"], m["task"]) for m in map(json.loads, lines)]
+
+    def _start_waiting(self) -> None:
+        """Start the tasks that have arrived, unless they wait for the first cell's imports."""
+        learner = self._learner
+        while self._waiting:
+            if learner and self._first is not None:
+                learner.catch_up()
+                learning = any(number == self._first for _, number, _ in self._running.values())
+                if learning and not (learner.quiet or learner.problem):
+                    return
+            number, task = self._waiting.pop(0)
+            if learner and learner.problem:
+                refusal = {**error_answer(learner.problem), "unsafe": learner.problem}
+                _send(self._answers, {"number": number, "answer": refusal})
+                continue
+            if learner:
+                task["warmth"] = learner.warmth()
+                self._first = number if self._first is None else self._first
+            self._start(number, task)
 
     def _start(self, number: int, task: Task) -> None:
         reader, writer = os.pipe()
@@ -166,4 +187,6 @@ class _Server:
             answer = json.loads(received)
         except ValueError:
             answer = error_answer("the process watching this cell was killed")
+        if self._learner and self._learner.remark:
+            answer["unshared"] = self._learner.remark
         _send(self._answers, {"number": number, "answer": answer})

@@ -16,7 +16,9 @@ from typing import NoReturn
 
 from reprogate.api.stops import describe
 from reprogate.worker import execute, processes
+from reprogate.worker.frames import dumped_frames
 from reprogate.worker.output import Tail, pump
+from reprogate.worker.places import users_place
 from reprogate.worker.protocol import Answer, Launch, Task, error_answer
 
 _LOG_BYTES = 32 * 1024
@@ -47,6 +49,9 @@ def supervise(launch: Launch, task: Task, lifeline: int, private: int) -> Answer
         if limit and ending["outcome"] != "pass" and processes.out_of_memory_kills() > kills:
             detail = f"its container may use {limit}; `memory` allows more"
             ending = {"outcome": "fail", "kind": "signal", "message": _OOM, "detail": detail}
+        if ending.get("kind") in ("signal", "timeout") and "where" not in ending:
+            own = execute.own_function_package(task)
+            ending["where"] = users_place(dumped_frames(log.text()), [Path.cwd()], own)
         return {**ending, "log": log.text(), "seconds": time.monotonic() - started}
     except Exception as error:
         return error_answer(f"could not run the cell: {describe(error)}")

@@ -17,20 +17,25 @@ def is_shared(entry: Path) -> bool:
     return entry.name in _SHARED or (entry / "pyvenv.cfg").exists()
 
 
-def copy_project(source: Path, destination: Path, private: Sequence[str]) -> Path:
+def copy_project(
+    source: Path, destination: Path, private: Sequence[str], stale: Sequence[str] = ()
+) -> Path:
     """Copy a folder without the ``private`` relative paths, which the cell writes for itself.
 
     Files are copied because a script that saved its model through a link would overwrite the real
     one. Only venvs, tools' folders and links that lead out of the folder stay shared.
     """
     own = {destination / path for path in private}
-    above_own = {parent for path in own for parent in path.parents}
+    left_out = own | {destination / path for path in stale}
+    above_own = {parent for path in left_out for parent in path.parents}
     room = MOST_BYTES
 
     def copy(entry: Path, twin: Path) -> None:
         nonlocal room
         real = entry.resolve()
-        if twin in own or (entry != source and real in destination.parents):  # TMPDIR is inside
+        if twin in left_out or (
+            entry != source and real in destination.parents
+        ):  # TMPDIR is inside
             return
         if twin not in above_own and real != entry:
             inside = source in real.parents

@@ -8,10 +8,12 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from reprogate.api.intake import Intake
 from reprogate.api.stops import Fail, Unjudged
 from reprogate.api.target import DEVICE, Job, Training
 from reprogate.worker.nan_loss import NanWatch
 from reprogate.worker.protocol import OwnTarget
+from reprogate.worker.targets.input_files import typed_label
 
 
 def features(settings: OwnTarget) -> list[str]:
@@ -26,7 +28,12 @@ def train(settings: OwnTarget, job: Job) -> Training:
 
     missing = float("nan")
     texts = [missing if row.text is None else row.text for row in job.train]
-    labels = [missing if row.label in (None, "NaN", "nan") else row.label for row in job.train]
+    labels: list[object] = [
+        missing if row.label in (None, "NaN", "nan") else row.label for row in job.train
+    ]
+    if Intake(settings["labels"]).numeric:
+        typed = (typed_label(row.label, settings) for row in job.train)
+        labels = [missing if label is None else label for label in typed]
     frame = pandas.DataFrame({settings["text"]: texts, settings["label"]: labels})
     watch = NanWatch()
     with watch.watching_this_process():
@@ -38,7 +45,7 @@ def train(settings: OwnTarget, job: Job) -> Training:
         predictions = predictions.tolist()
     if not isinstance(predictions, Iterable) or isinstance(predictions, (str, bytes, Mapping)):
         raise Fail("the predictions are not a list", f"got {type(predictions).__name__}")
-    labels = [value.item() if hasattr(value, "item") else value for value in predictions]
+    labels = [value.tolist() if hasattr(value, "tolist") else value for value in predictions]
     return Training(labels, watch.losses)
 
 

@@ -1,0 +1,1 @@
+"""Importing a target's libraries once, and forking each cell from there."""

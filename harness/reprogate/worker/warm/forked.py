@@ -1,0 +1,146 @@
+"""Running ``python script.py`` or ``python -m module`` in a fork, as a new interpreter would."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import faulthandler
+import gc
+import io
+import os
+import runpy
+import signal
+import sys
+import threading
+import types
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import NoReturn
+
+from reprogate.worker.places import is_users
+from reprogate.worker.protocol import Warmth
+from reprogate.worker.targets.words import own_package, python_program
+from reprogate.worker.warm.recorder import Recorder
+from reprogate.worker.warm.safety import has_threads, reseed
+
+# No library reads these at import, unless it also asks for CUDA, which rules out forking anyway.
+_READ_LATE = ("TMPDIR", "CUDA_VISIBLE_DEVICES")
+
+
+@dataclass
+class _Forked:
+    pid: int
+    _code: int | None = None
+
+    def poll(self, flags: int = os.WNOHANG) -> int | None:
+        if self._code is None:
+            ended, status = os.waitpid(self.pid, flags)
+            self._code = os.waitstatus_to_exitcode(status) if ended else None
+        return self._code
+
+    def wait(self) -> int:
+        return self.poll(0) or 0
+
+
+@dataclass
+class Forker:
+    """Starts a cell's Python command by forking. ``refusal`` says why it could not, if so."""
+
+    warmth: Warmth
+    users_folders: Sequence[str]  # on this process's sys.path, and not on the script's
+    refusal: str | None = None
+
+    def __call__(
+        self, command: Sequence[str], folder: Path, environ: Mapping[str, str], out: int, err: int
+    ) -> _Forked | None:
+        program = python_program(command)
+        if program is None or not (program[0] == "-m" or (folder / program[0]).is_file()):
+            return None
+        first = folder if program[0] == "-m" else (folder / program[0]).resolve().parent
+        self.refusal = self._why_not(first)
+        if self.refusal:
+            return None
+        pid = os.fork()
+        if pid:
+            return _Forked(pid)
+        try:
+            os.dup2(out, 1)
+            os.dup2(err, 2)
+            os.chdir(folder)
+            os.environ.update(environ)
+            for each in self.users_folders:
+                sys.path.remove(each)
+            sys.path[:0] = [] if getattr(sys.flags, "safe_path", False) else [str(first)]
+            _run(program, own_package(command), self.warmth["record"])
+        finally:
+            os._exit(1)
+
+    def _why_not(self, first: Path) -> str | None:
+        then = self.warmth["environ"]
+        changed = {name for name, _ in then.items() ^ os.environ.items()} - set(_READ_LATE)
+        if changed:
+            return f"the scenario sets {min(changed)}"
+        if has_threads():
+            return "the scenario starts threads"
+        for entry in first.iterdir():
+            module = sys.modules.get(entry.name.removesuffix(".py"))
+            file = getattr(module, "__file__", None)
+            importable = entry.suffix == ".py" or (entry / "__init__.py").exists()
+            if importable and file and not is_users(file):
+                return f"its {entry.name} has the name of a module that is already loaded"
+        return None
+
+
+def _run(program: list[str], own: str, record: str) -> NoReturn:
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if type(module) is types.ModuleType else None
+        if file and "-packages" not in file and name != "__main__" and is_users(file, own):
+            del sys.modules[name]  # a plugin imported it, and the program must run it anew
+    faulthandler.unregister(signal.SIGUSR2)
+    reseed()
+    Recorder(record, own)
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    code = _exit_code(program, main)
+    _finalise(main)
+    os._exit(code)
+
+
+def _exit_code(program: list[str], main: types.ModuleType) -> int:
+    try:
+        if program[0] == "-m":
+            sys.argv = ["-m", *program[2:]]
+            runpy._run_module_as_main(program[1])  # type: ignore[attr-defined]  # as Python does
+        else:
+            sys.argv, file = program, os.path.join(os.getcwd(), program[0])
+            loader = SourceFileLoader("__main__", file)
+            vars(main).update(__file__=file, __loader__=loader, __cached__=None)
+            exec(compile(loader.get_data(file), file, "exec", dont_inherit=True), vars(main))
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return (stop.code or 0) & 0xFF
+        print(stop.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        below = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(below), below)
+        return 1
+    return 0
+
+
+def _finalise(main: types.ModuleType) -> None:
+    """Do what Python does at exit, apart from unloading the libraries, which takes a second."""
+    import ctypes
+
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    vars(main).clear()
+    gc.collect()
+    files = [each for each in gc.get_objects() if issubclass(type(each), io.IOBase)]
+    for file in (*reversed(files), sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            file.flush()
+    ctypes.CDLL(None).fflush(None)
