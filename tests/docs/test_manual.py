@@ -11,10 +11,13 @@ from pathlib import Path
 import pytest
 import typer.main
 
+from reprogate.api.csv_files import write_rows
+from reprogate.api.generated import generated_trial
 from reprogate.catalogue.plugins import load_catalogue
 from reprogate.cli.app import app
 from reprogate.config.envs import EnvConfig
 from reprogate.config.project import Config, load_project
+from reprogate.config.targets import TargetConfig
 from reprogate_fixtures import path
 
 ROOT = Path(__file__).parents[2]
@@ -37,10 +40,10 @@ def blocks(page, kind):
 def commands(page):
     """A synopsis is fenced as text. A command that exits with N says so in its comment."""
     lines = [
-        line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
+        line[2:] for b in blocks(page, "console") for line in b.splitlines() if line[:2] == "$ "
     ]
     lines += [
-        line[2:] for b in blocks(page, "console") for line in b.splitlines() if line[:2] == "$ "
+        line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
     ]
     return [line for line in lines if re.match(r"(\w+=\S+ )*reprogate ", line)]
 
@@ -60,7 +63,10 @@ def test_its_commands_run(folder, page, request):
     shutil.copy(path("clean.csv"), folder.path / "reviews.csv")
     (folder.path / ".venv-service").symlink_to(sys.prefix)
     (folder.path / "examples").symlink_to(ROOT / "examples")
-    if page == "scenarios.md":
+    if page == "your-code.md":
+        for name, rows in zip(("train", "test"), vars(generated_trial()).values(), strict=False):
+            write_rows(folder.write(f"data/{name}.csv", ""), rows)
+    if page in ("scenarios.md", "your-code.md"):
         (folder.path / "reprogate.toml").unlink()
     environ = {**folder.environ, "PATH": f"{Path(sys.executable).parent}:{folder.environ['PATH']}"}
     for line in commands(page):
@@ -113,7 +119,8 @@ def test_every_command_flag_key_and_scenario_is_in_it():
     program = typer.main.get_command(app)
     flags = {flag for c in program.commands.values() for p in c.params for flag in p.opts[:1]}
     names = {f"reprogate {name}" for name in program.commands} | {f for f in flags if "--" in f}
-    names |= {*Config.model_fields, *EnvConfig.model_fields, *load_catalogue().scenarios}
+    names |= {*Config.model_fields, *EnvConfig.model_fields, *TargetConfig.model_fields}
+    names |= set(load_catalogue().scenarios)
     assert {name for name in names if name not in MANUAL} == set()
 
 

@@ -1,19 +1,47 @@
 """``reprogate init``."""
 
-from pathlib import Path
+from typing import Annotated
 
-from reprogate.errors import UsageError
+import typer
+
+from reprogate.errors import INCOMPLETE
 
 
-def command() -> None:
-    """Write a commented reprogate.toml in this folder."""
-    from reprogate.config.file import FILE_NAME
-    from reprogate.config.project import load_project
-    from reprogate.storage.atomic import write_atomically
+def command(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)
+    ] = None,
+) -> None:
+    """Write reprogate.toml in this folder: for a command that works here, or as a template.
 
-    path = Path(FILE_NAME)
-    existing = path if path.exists() or path.is_symlink() else load_project().file
-    if existing is not None and existing.parent == Path():
-        raise UsageError(f"{existing} already configures reprogate here. Edit it, or remove it.")
-    write_atomically(path, Path(__file__).with_name("starter.toml").read_bytes(), "the config")
-    print(f"Wrote {path}. Name your training code under [targets], then run: reprogate run")
+    Exits 0 if the command's config passes clean-training, 1 if it fails, and 3 if it cannot run.
+    """
+    from reprogate.initialising.writing import FILE, write_for_command, write_starter
+    from reprogate.reports import terminal
+    from reprogate.reports.console import open_console, say
+
+    console, progress = open_console(), open_console(stderr=True)
+    if not words:
+        write_starter()
+        say(
+            console,
+            f"Wrote {FILE}. Name your training code under [targets], then run: reprogate run",
+        )
+        return
+    written = write_for_command(words, lambda line: say(progress, f"reprogate: {line}", "bold"))
+    say(console, f"\nWrote {FILE}:\n\n{written.text}")
+    if written.proof is None:
+        say(
+            console,
+            "It cannot run yet. Answer its questions, then run: reprogate run",
+            "bold yellow",
+        )
+        raise typer.Exit(INCOMPLETE)
+    if not console.is_terminal:
+        terminal.show_line(console, written.proof.cells[0])
+    terminal.show_results(console, written.proof)
+    if written.proof.exit_code:
+        say(console, "It does not pass yet. Mend the config as the message says.", "bold red")
+    else:
+        say(console, "It works. Now try the faults on it: reprogate run", "bold green")
+    raise typer.Exit(written.proof.exit_code)

@@ -18,7 +18,11 @@ def is_shared(entry: Path) -> bool:
 
 
 def copy_project(
-    source: Path, destination: Path, private: Sequence[str], stale: Sequence[str] = ()
+    source: Path,
+    destination: Path,
+    private: Sequence[str],
+    stale: Sequence[str] = (),
+    most_bytes: int = MOST_BYTES,
 ) -> Path:
     """Copy a folder without the ``private`` relative paths, which the cell writes for itself.
 
@@ -28,7 +32,7 @@ def copy_project(
     own = {destination / path for path in private}
     left_out = own | {destination / path for path in stale}
     above_own = {parent for path in left_out for parent in path.parents}
-    room = MOST_BYTES
+    room = most_bytes
 
     def copy(entry: Path, twin: Path) -> None:
         nonlocal room
@@ -50,7 +54,7 @@ def copy_project(
             room -= entry.stat().st_size
             if room < 0:
                 raise Unjudged(
-                    f"fixed paths need a copy of {source}, which holds over {MOST_BYTES >> 20} "
+                    f"fixed paths need a copy of {source}, which holds over {most_bytes >> 20} "
                     "MiB. Move large files out and link to them, or use {train} in the command."
                 )
             shutil.copy2(entry, twin)
