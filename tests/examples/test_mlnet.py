@@ -31,6 +31,11 @@ def train(built, form, rows):
     return subprocess.run(command, cwd=built.path, capture_output=True, text=True, timeout=60)
 
 
+def line_of(statement):
+    source = [line.strip() for line in (EXAMPLE / "Ordinary.cs").read_text().splitlines()]
+    return source.index(statement) + 1
+
+
 def test_the_gate_finds_the_ordinary_forms_label_faults(built):
     ran = built.run("--target", "ordinary")
     assert ran.code == 1
@@ -48,6 +53,13 @@ def test_the_gate_finds_the_ordinary_forms_label_faults(built):
         ),
         "unseen-label": ("label-out-of-range", OUT_OF_BOUNDS),
     }
+    for scenario, statement in [
+        ("missing-label-key", "sizes[key - 1]++;"),
+        ("unseen-label", "confusion[row.Key - 1][row.PredictedLabel - 1]++;"),
+    ]:
+        cell = ran.cells[f"{scenario}/ordinary/current/cpu"]
+        assert cell["where"] == {"file": "Ordinary.cs", "line": line_of(statement)}
+        assert cell["source_line"] == statement
 
 
 def test_the_fixed_form_is_green(built):
@@ -56,10 +68,9 @@ def test_the_fixed_form_is_green(built):
 
 
 def test_the_stack_trace_gives_the_line_that_subtracts_from_key_0(built):
-    source = [line.strip() for line in (EXAMPLE / "Ordinary.cs").read_text().splitlines()]
     error, frame, *_ = train(built, "ordinary", "good,yes\nbad,no\nwhat,\n").stderr.splitlines()
     assert error == f"Unhandled exception. {OUT_OF_BOUNDS}"
-    assert frame.endswith(f"Ordinary.cs:line {source.index('sizes[key - 1]++;') + 1}")
+    assert frame.endswith(f"Ordinary.cs:line {line_of('sizes[key - 1]++;')}")
 
 
 def test_the_fixed_form_reads_a_quoted_line_break(built):
