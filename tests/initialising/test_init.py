@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -103,6 +104,26 @@ def test_a_json_lines_script_with_paths_as_arguments(folder):
         "train": "{scratch}/train.json",
         "predictions_format": "jsonl",
         "predictions_column": "label",
+    }
+
+
+@pytest.mark.slow
+def test_the_trainer_example(folder):
+    example = Path(__file__).parents[2] / "examples" / "trainer_tsv"
+    shutil.copytree(example, folder.path, dirs_exist_ok=True)
+    trial = generated_trial(["0", "1", "2"])
+    for name, rows in (("fit", trial.train), ("dev", trial.train[::5]), ("held", trial.eval)):
+        folder.write(f"{name}.csv", as_csv([("text", "label"), *rows]))
+    files = "--train_file fit.csv --validation_file dev.csv --test_file held.csv --output_dir out"
+    ran, target, text = init(folder, "python", "ordinary.py", *files.split())
+    assert (ran.code, "Question" in text) == (0, False), ran.out + text
+    assert target == {
+        "command": "python ordinary.py --train_file {train} --validation_file {validation} "
+        "--test_file {eval} --output_dir {scratch}/out",
+        "labels": "integers",
+        "predictions": "{scratch}/out/predictions.tsv",
+        "predictions_format": "tsv",
+        "predictions_column": "prediction",
     }
 
 

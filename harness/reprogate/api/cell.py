@@ -166,7 +166,9 @@ class Cell:
         elif self._data == "sample" and trial != self.trial():
             clean = self.train(self.trial().train, self.trial().eval).accuracy
             predictions.check_accuracy(at_best, rows, clean)
-        return f"accuracy {score:.2f}, as it prints; with no predictions, its classes went unjudged"
+        poisoned = f" ({min(at_best, 1):.2f} at best without the poisoned rows)" * (at_best > score)
+        unjudged = "with no predictions, its classes went unjudged"
+        return f"accuracy {score:.2f}, as it prints{poisoned}; {unjudged}"
 
     def _judge_stop(self, stop: Stopped, trial: Trial, layout: Layout) -> str:
         if self._matches_refusal(stop):

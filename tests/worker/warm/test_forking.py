@@ -46,6 +46,12 @@ def test_libraries_and_their_lazy_parts_load_once_and_the_users_modules_each_tim
     assert list(folder.path.parent.glob(f"{folder.path.name}-cache/**/lib/lazy.*.pyc"))
 
 
+def test_a_variable_that_a_library_sets_for_itself_stops_no_sharing(project):
+    library = "def start(): os.environ.setdefault('LIB_STARTED', '1')"
+    folder = project("import lib\nlib.start()\nimport lib.lazy", library)
+    assert (folder.run(*SCENARIOS).code, imports(folder)) == (0, {"lib": 2, "lib.lazy": 2})
+
+
 def test_it_can_be_switched_off(project):
     folder = project("import lib", keys="warm = false")
     assert (folder.run(*SCENARIOS).code, imports(folder)) == (0, {"lib": 4})

@@ -20,6 +20,8 @@ from reprogate.worker.targets.input_files import FASTTEXT_MARK, fasttext_label
 
 _NPY_MAGIC = b"\x93NUMPY"
 _LONGEST_SHOWN = 120
+# A program may catch its own error, print it, and exit 0 with no score.
+_WORTH_SHOWING = re.compile(r"(?i)\bacc(?:uracy)?(?![a-z])|score|error|exception")
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ def read_accuracy(pattern: str, output: str) -> float:
     found = [match for match in re.finditer(pattern, output, re.MULTILINE) if match[1]]
     if not found:
         lines = [line.strip() for line in output.splitlines() if line.strip()]
-        near = [line for line in lines if re.search("(?i)acc|score", line)][-1:] or lines[:1]
+        near = [line for line in lines if _WORTH_SHOWING.search(line)][-1:] or lines[:1]
         seen = f"it printed {near[0][:_LONGEST_SHOWN]!r}" if near else "it printed nothing"
         raise Fail("the output has no accuracy", f"{seen}. Make `accuracy` match its score")
     written = found[-1][1].strip()

@@ -48,7 +48,19 @@ class Recorder:
             name, value = map(os.fsdecode, arguments) if arguments[1:] else (arguments[0], None)
             name = os.fsdecode(name)
             if os.environ.get(name) != value and not self._inside_an_import():
-                self._changed = name
+                self._changed = None if self._is_a_librarys_own(name) else name
+
+    def _is_a_librarys_own(self, variable: str) -> bool:
+        """Say whether a library is setting a variable named after one that is already imported.
+
+        ``datasets`` and ``accelerate`` pass settings to themselves in this way as they run.
+        """
+        frame = sys._getframe(2)  # of ``os.environ``, whose first caller outside Python sets it
+        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+            frame = frame.f_back
+        words = [word for word in variable.lower().split("_") if word in sys.modules]
+        installed = ["-packages" in str(getattr(sys.modules[w], "__file__", "")) for w in words]
+        return is_library(frame.f_code.co_filename, self._own) and any(installed)
 
     def _inside_an_import(self) -> bool:
         """Say whether a library's top-level code is running, so that importing it does this too."""
