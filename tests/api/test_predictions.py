@@ -22,11 +22,17 @@ def test_a_prediction_may_have_the_type_that_a_reader_gave_its_label(classes, gi
     assert [answer.predicted for answer in read] == classes
 
 
-@pytest.mark.parametrize("phantom", [None, float("nan"), "", 0, ["None"]])
+@pytest.mark.parametrize("phantom", [None, float("nan"), "", ["None"]])
 def test_nothing_else_is_taken_for_a_class(phantom):
     rows = [Row("x", "None")]
     with pytest.raises(Fail, match="phantom class"):
         predictions.read_answers([phantom], lay_out(Trial(rows, rows), 0.5), ["None"])
+
+
+def test_a_number_among_named_classes_is_a_class_id_and_still_fails():
+    rows = [Row("x", "None")]
+    with pytest.raises(Fail, match="are class ids, and the labels are names"):
+        predictions.read_answers([0], lay_out(Trial(rows, rows), 0.5), ["None"])
 
 
 def test_micro_and_macro_accuracy():

@@ -83,8 +83,8 @@ def test_a_csv_script_with_fixed_paths_and_the_true_labels_beside_its_own(folder
 def test_a_copy_of_the_evaluation_rows_is_not_taken_for_predictions(folder):
     ending = "test[['review', 'mood']].to_csv('cache.csv'); print('Train acc 1.0, test acc: 0.99')"
     reviews(folder, ending)
-    ran, target, text = init(folder, "python", "fit.py")
-    assert (ran.code, "predictions" in target) == (0, False)
+    ran, target, text = init(folder, "python", "-m", "fit")
+    assert (ran.code, "predictions" in target, "[targets.fit]" in text) == (0, False, True)
     assert target["accuracy"] == r"test\s*acc:\s*([\d.]+%?)"
     assert "# Question: Are the labels in cache.csv predictions?" in text
     assert "# Question: Does it train on data/a.csv and evaluate on data/b.csv?" in text

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,8 +52,7 @@ class Draft:
 
 def make_draft(seen: Observation, root: Path, taken_names: set[str]) -> Draft:
     """Describe the command as a target. With no ``labels``, it cannot run until it is edited."""
-    script = next((w for w in seen.words if w.endswith((".py", ".ipynb"))), seen.words[0])
-    name = re.sub(r"[^A-Za-z0-9]+", "-", Path(script).stem).strip("-") or "script"
+    name = _program_name(seen.words)
     draft = Draft(f"{name}-script" if name in taken_names else name)
     replacements: dict[str, str] = {}
     inputs = find_inputs(seen)
@@ -76,6 +76,13 @@ def make_draft(seen: Observation, root: Path, taken_names: set[str]) -> Draft:
         _offer_labels(seen, inputs, answers, draft)
     _write_command(seen, root, draft, replacements)
     return draft
+
+
+def _program_name(words: Sequence[str]) -> str:
+    """Name the target after its script, its ``-m`` module, or else its first word."""
+    script = next((w for w in words if w.endswith((".py", ".ipynb"))), words[0])
+    stem = words[2] if words[2:] and words[1] == "-m" else Path(script).stem
+    return re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-") or "script"
 
 
 def _choose_answers(seen: Observation, inputs: Inputs, draft: Draft) -> Answers | None:
