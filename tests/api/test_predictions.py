@@ -53,3 +53,12 @@ def test_poison_sits_where_its_numbers_say():
     blank = {number for number, row in enumerate(layout.train, 1) if row.label is None}
     assert blank == layout.poisoned == set(range(332, 337))
     assert len(layout.scored) == 120 < len(layout.eval)
+
+
+def test_a_ranking_counts_as_its_first_label_and_a_set_of_labels_does_not():
+    rows = [Row("x", "a"), Row("y", "b")]
+    layout = lay_out(Trial(rows, rows), 0.5)
+    read = predictions.read_answers([["b", "a"], ["a", "c"]], layout, ["a", "b", "c"])
+    assert [answer.predicted for answer in read] == ["b", "a"]
+    with pytest.raises(Fail, match="phantom class"):
+        predictions.read_answers([["b", "a"], ["a", "b", "c"]], layout, ["a", "b", "c"])

@@ -19,6 +19,8 @@ def as_labels(predictions: Sequence[Any], classes: Sequence[str], intake: Intake
             predictions = [each[0] for each in predictions]
         else:
             return [_highest(each, order, classes, intake) for each in predictions]
+    if all(map(_is_ranking, predictions)) and len(set(map(len, predictions))) == 1:
+        predictions = [each[0] for each in predictions]
     labels = [
         value if isinstance(value, str) and value in known else _spelled(value, order)
         for value in predictions
@@ -62,6 +64,10 @@ def _is_number(value: object) -> bool:
 
 def _is_scores(value: object) -> bool:
     return isinstance(value, (list, tuple)) and bool(value) and all(map(_is_number, value))
+
+
+def _is_ranking(value: object) -> bool:
+    return isinstance(value, list) and len(value) > 1 and all(type(each) is str for each in value)
 
 
 def _spelled(value: object, classes: Sequence[str]) -> str:

@@ -136,6 +136,16 @@ def test_an_output_of_another_shape_names_the_key(folder, target, said):
     assert [each for each in said if each not in cell["message"]] == []
 
 
+@pytest.mark.parametrize("gives", ["'\naccuracy = 'acc (.*)'", " {predictions}'"])
+def test_an_error_that_the_program_swallowed_is_shown_with_its_line(folder, gives):
+    script = "import traceback\ntry:\n    int('x')\nexcept ValueError:\n    traceback.print_exc()"
+    folder.write("t.py", f"{script}\nprint('done')")
+    folder.write("reprogate.toml", "[targets.t]\ncommand = 'python t.py {train} {eval}" + gives)
+    cell = folder.scenario("clean-training").cell
+    assert (cell["verdict"], cell["where"]) == ("fail", {"file": "t.py", "line": 3})
+    assert "still exited with code 0: ValueError: invalid literal" in cell["message"]
+
+
 def test_a_poor_printed_accuracy_is_red(folder):
     ran = folder.any_format("csv poor {train} {eval}", "accuracy = 'accuracy: (.*)'")
     assert ran.scenario("clean-training").cell["fault"] == "not-learning"

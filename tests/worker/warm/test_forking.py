@@ -127,6 +127,13 @@ def test_where_a_fork_would_differ_it_starts_fresh_and_says_why(project, script,
     assert any(note in each for each in ran.document["notes"]), ran.document["notes"]
 
 
+def test_variables_that_are_put_back_do_not_end_the_sharing(project):
+    script = "import os, unittest.mock\nwith unittest.mock.patch.dict(os.environ, A='1'):\n    pass"
+    ran = project(f"{script}\nimport lib", "").run(*SCENARIOS)
+    assert list(ran.verdicts.values()) == ["pass"] * 4
+    assert not [note for note in ran.document["notes"] if "it sets" in note]
+
+
 def test_a_library_that_crashes_on_import_is_each_cells_own_failure(project):
     ran = project("import lib", "import ctypes; ctypes.string_at(0)").run(
         *SCENARIOS[:4], "--jobs", 2

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from reprogate.api.intake import Intake
-from reprogate.api.stops import Fail, Unjudged
+from reprogate.api.stops import Fail, Stopped, Unjudged
 from reprogate.api.target import Job, Training
 from reprogate.worker.commands import Ending, Start, run_command
+from reprogate.worker.final_error import final_error
 from reprogate.worker.places import StoppedAt, users_place
 from reprogate.worker.protocol import OwnTarget
 from reprogate.worker.targets import run_notebook
@@ -55,12 +56,23 @@ def train(settings: OwnTarget, job: Job, fork: Start | None = None) -> Training:
             "on the scenario's rows. Give it a relative path, or pass it {train}."
         )
     losses = [loss for ending in endings for loss in ending.losses]
-    if settings["accuracy"]:
-        output = "\n".join(ending.output for ending in endings)
-        return Training(losses=losses, accuracy=read_accuracy(settings["accuracy"], output))
-    if "predictions" not in settings["uses"]:
-        return Training(losses=losses)
-    return Training(_read_predictions(settings, job, paths["predictions"], scratch), losses)
+    output = "\n".join(ending.output for ending in endings)
+    try:
+        if settings["accuracy"]:
+            return Training(losses=losses, accuracy=read_accuracy(settings["accuracy"], output))
+        if "predictions" not in settings["uses"]:
+            return Training(losses=losses)
+        return Training(_read_predictions(settings, job, paths["predictions"], scratch), losses)
+    except Fail as unread:
+        # A program may catch its own error, print it and exit 0.
+        error = final_error(output, "")
+        if not (error and error.frames):
+            raise
+        own = "".join(map(own_package, settings["steps"][-1:]))
+        where = users_place(error.frames, [folder, Path.cwd()], own)
+        said = f"it printed this error and still exited with code 0: {error.message}"
+        detail = f"{said}. If that is harmless: {unread.detail}"
+        raise Fail(unread.summary, detail) from StoppedAt(Stopped(error.message), where, "")
 
 
 def _working_folder(settings: OwnTarget, job: Job) -> Path:

@@ -16,12 +16,14 @@ REMARK = "# "  # starts a line that is no module, and says why the list ends
 class Recorder:
     """A finder that finds nothing, and writes down each library that is imported from outside one.
 
-    Libraries read variables when they are imported, so the list ends where the program sets one.
+    Libraries read variables when they are imported, so the list ends at the first import that
+    finds one changed by the program.
     """
 
     def __init__(self, file: str, own: str) -> None:
         self._file, self._own = file, own
         self._pid = os.getpid()
+        self._before: dict[str, str | None] = {}  # of each variable that the program has touched
         self._changed: str | None = None
         self._remarked = False
         sys.meta_path.insert(0, self)
@@ -37,6 +39,8 @@ class Recorder:
         file = next(filter(None, places), None)
         if file is None or not is_library(file, self._own):
             return
+        differing = (key for key, old in self._before.items() if os.environ.get(key) != old)
+        self._changed = self._changed or next(differing, None)
         if self._changed is None:
             self._write(name)
         elif not self._remarked and path is None and "-packages" in file:
@@ -45,10 +49,9 @@ class Recorder:
 
     def _audit(self, event: str, arguments: tuple[bytes, ...]) -> None:
         if event in ("os.putenv", "os.unsetenv") and self._changed is None:
-            name, value = map(os.fsdecode, arguments) if arguments[1:] else (arguments[0], None)
-            name = os.fsdecode(name)
-            if os.environ.get(name) != value and not self._inside_an_import():
-                self._changed = None if self._is_a_librarys_own(name) else name
+            name = os.fsdecode(arguments[0])
+            if not (self._inside_an_import() or self._is_a_librarys_own(name)):
+                self._before.setdefault(name, os.environ.get(name))
 
     def _is_a_librarys_own(self, variable: str) -> bool:
         """Say whether a library is setting a variable named after one that is already imported.
