@@ -97,9 +97,7 @@ def _choose_answers(seen: Observation, inputs: Inputs, draft: Draft) -> Answers 
             f"{seen.shown(best.eval.path)}, so it was taken for a copy. If not, set `predictions`."
         )
         best = None
-    rivals = [
-        each for each in found if best and each.labels != best.labels and not each.may_be_a_copy
-    ]
+    rivals = [each for each in found if best and each.rivals(best)]
     if best and rivals:
         draft.questions.append(
             f"Are the predictions {_describe(seen, best)}? They could also be "

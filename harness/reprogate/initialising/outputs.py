@@ -41,6 +41,11 @@ class Answers:
         """Whether these are the file's own labels exactly, under a name that does not deny it."""
         return self.labels == self.eval.labels and not _SAYS_PREDICTED.search(str(self.column))
 
+    def rivals(self, best: "Answers") -> bool:
+        """Say whether this reading is different, and likely enough to ask about."""
+        whole_table = self.file == best.file and self.column is None  # its index taken for scores
+        return self.labels != best.labels and not (self.may_be_a_copy or whole_table)
+
 
 def find_answers(
     seen: Observation, files: Sequence[DataFile], classes: Sequence[str]
