@@ -4,8 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
+try:
+    import torch
+except ImportError as error:  # part of fix 1: a CUDA build may lack one of its libraries
+    sys.exit(f"torch cannot load, so no device can be used: {error}")
+
 import pandas as pd
-import torch
 from tiny_bert import new_model, new_tokenizer
 from transformers import Trainer, TrainingArguments
 
