@@ -30,7 +30,9 @@ def as_labels(predictions: Sequence[Any], classes: Sequence[str], intake: Intake
     if len(order) == 2 and any(0 < each < 1 for each in predictions):
         if all(0 <= each <= 1 for each in predictions):  # the probability of the second class
             return [order[int(each > 0.5)] for each in predictions]
-    elif not any(map(_number, order)) and all(each in range(len(order)) for each in predictions):
+    elif not any(map(read_number, order)) and all(
+        each in range(len(order)) for each in predictions
+    ):
         if intake.fixed:
             return [order[int(each)] for each in predictions]
         raise Fail(
@@ -77,11 +79,12 @@ def _spelled(value: object, classes: Sequence[str]) -> str:
     if isinstance(value, bool):
         return next((name for name in classes if name.lower() == str(value).lower()), str(value))
     if isinstance(value, Real):
-        return next((name for name in classes if _number(name) == value), str(value))
+        return next((name for name in classes if read_number(name) == value), str(value))
     return str(value)
 
 
-def _number(text: str) -> float | None:
+def read_number(text: str) -> float | None:
+    """Give the number that a text spells, if it spells one."""
     try:
         return float(text)
     except ValueError:

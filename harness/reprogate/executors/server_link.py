@@ -139,9 +139,8 @@ class ServerLink:
         return answer.result()
 
     def stop(self) -> None:
-        if (
-            self._importing or not self._started.done()
-        ):  # it does not read its input while importing
+        # It does not read its input while importing.
+        if self._importing or not self._started.done():
             self._process.kill()
         self._process.stop()
 

@@ -40,9 +40,11 @@ def is_library(file: str, own: str = "") -> bool:
 
 def is_users(file: str, own: str = "") -> bool:
     """Say whether a file is neither a library nor part of reprogate."""
+    if is_library(file, own):
+        return False
     specs = map(importlib.util.find_spec, ("reprogate", "reprogate_repros", "reprogate_fixtures"))
     ours = tuple(os.path.dirname(spec.origin) + os.sep for spec in specs if spec and spec.origin)
-    return not (is_library(file, own) or file.startswith(ours))
+    return not file.startswith(ours)
 
 
 def users_place(frames: Sequence[Frame], roots: Sequence[Path], own: str = "") -> Place | None:

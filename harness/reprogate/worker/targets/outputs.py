@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from reprogate.api.labels import read_number
 from reprogate.api.stops import Fail
 from reprogate.worker.targets.input_files import FASTTEXT_MARK, fasttext_label
 
@@ -108,7 +109,7 @@ class PredictionFile:
             word = line.split()[0]  # a probability may follow
             names = (name for name in self.classes if fasttext_label(name) == word)
             return next(names, word[len(FASTTEXT_MARK) :])
-        scores = [_number(word) for word in re.split(r"[\s,]+", line.strip("[] "))]
+        scores = [read_number(word) for word in re.split(r"[\s,]+", line.strip("[] "))]
         return scores if len(scores) > 1 and None not in scores else self._value(line)
 
     def _table(self) -> list[Any]:
@@ -130,7 +131,7 @@ class PredictionFile:
             records = rows[1:] if self._is_header(first) else rows
         picked = [self._pick(record) for record in records]
         values = [
-            [_number(cell) for cell in each]
+            [read_number(cell) for cell in each]
             if isinstance(each, list)
             else self._value(each.strip())
             for each in picked
@@ -143,7 +144,7 @@ class PredictionFile:
 
     def _is_header(self, row: list[str]) -> bool:
         cells = [row[self.column]] if isinstance(self.column, int) and row[self.column :] else row
-        return all(cell not in self.classes and _number(cell) is None for cell in cells)
+        return all(cell not in self.classes and read_number(cell) is None for cell in cells)
 
     def _pick(self, record: Any) -> Any:
         """Take the declared column, or columns, from one row."""
@@ -164,7 +165,7 @@ class PredictionFile:
 
     def _value(self, cell: str) -> object:
         """Keep a label as it is written, and read anything else as a number if it is one."""
-        number = None if cell in self.classes else _number(cell)
+        number = None if cell in self.classes else read_number(cell)
         if number is None or not math.isfinite(number):
             return cell
         return int(number) if number.is_integer() else number
@@ -179,7 +180,7 @@ def read_accuracy(pattern: str, output: str) -> float:
         seen = f"it printed {near[0][:_LONGEST_SHOWN]!r}" if near else "it printed nothing"
         raise Fail("the output has no accuracy", f"{seen}. Make `accuracy` match its score")
     written = found[-1][1].strip()
-    number = _number(written.rstrip("%. "))
+    number = read_number(written.rstrip("%. "))
     percent = written.endswith("%") or output[found[-1].end(1) :].lstrip(" ").startswith("%")
     if number is not None and (percent or number > 1):
         number /= 100
@@ -189,10 +190,3 @@ def read_accuracy(pattern: str, output: str) -> float:
         )
         raise Fail("the output has no accuracy from 0 to 1, or in percent", detail)
     return number
-
-
-def _number(text: object) -> float | None:
-    try:
-        return float(text)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return None

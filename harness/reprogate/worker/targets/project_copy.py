@@ -37,9 +37,8 @@ def copy_project(
     def copy(entry: Path, twin: Path) -> None:
         nonlocal room
         real = entry.resolve()
-        if twin in left_out or (
-            entry != source and real in destination.parents
-        ):  # TMPDIR is inside
+        holds_the_copy = entry != source and real in destination.parents  # TMPDIR is inside
+        if twin in left_out or holds_the_copy:
             return
         if twin not in above_own and real != entry:
             inside = source in real.parents
