@@ -42,7 +42,7 @@ gpu-kit:
 	PYTHONPATH=tools $(PYTHON) -m gpu_kit.build dist/gpu-kit.pyz $(KIT_PYTHON)
 
 generated: $(VENV)/.reference
-	$(BIN)/reprogate list faults --markdown docs/faults.md
+	$(BIN)/reprogate list faults --markdown docs/faults.md --overwrite
 	for kind in config results baseline; do \
 		$(BIN)/reprogate schema $$kind > docs/schemas/$$kind.json; \
 	done

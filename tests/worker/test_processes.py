@@ -31,7 +31,7 @@ def project(folder):
     folder.write("mine.py", PLUGIN)
     (folder.path / "tmp").mkdir()
     folder.environ["TMPDIR"] = str(folder.path / "tmp")
-    return folder.toy(top='plugins = ["mine.py"]')
+    return folder.toy(top='plugins = ["mine.py"]\nwritable = ["."]')
 
 
 def alive(process):

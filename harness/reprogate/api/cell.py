@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import hashlib
 import math
 import tempfile
 import traceback
@@ -15,7 +17,9 @@ from typing import NoReturn
 from reprogate.api import evidence, predictions, refusals
 from reprogate.api.csv_files import write_job_rows
 from reprogate.api.exported import Exported
+from reprogate.api.falls import Score
 from reprogate.api.intake import Intake, follow_renaming
+from reprogate.api.learning import Learner
 from reprogate.api.observation import Observation
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
 from reprogate.api.target import Job, Target, Training
@@ -55,6 +59,7 @@ class Cell:
         task: Task = PLAIN,
         exported: Exported | None = None,
         encoder: str | None = None,
+        is_users: bool = False,
     ) -> None:
         self.task = task
         self.encoder = encoder
@@ -68,6 +73,10 @@ class Cell:
         self.training: Training | None = None
         # On the user's own rows, unpoisoned: the classes, and the rows of each pair of them.
         self.confusion: tuple[list[str], list[tuple[str, str, int]]] | None = None
+        # On the same rows: a digest of them, and how right each prediction was.
+        self.marks: tuple[str, list[str]] | None = None
+        self._is_users = is_users
+        self._reached: Score | None = None  # in the last trial that was judged
         self._target = target
         self._own_rows = own_rows
         self._data = data
@@ -110,6 +119,45 @@ class Cell:
             ):
                 wrong.fault = "labels-became-floats"
             raise
+
+    def judge_learning(self) -> str:
+        """Judge the target on valid rows, and require evidence that it learns from them.
+
+        One that gives neither predictions nor a score is watched, so that its steps are counted.
+        """
+        trial, said = self.trial(), list[str]()
+        if self._watch and not (self._intake.predicts or self._intake.prints_score):
+            folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            steps = self._watch(lambda: said.append(self.judge(trial)), folder).steps
+            self.metrics |= {STEPS: steps} if steps else {}
+            return said[0]
+        passed, reached = self.judge(trial), self._reached
+        if reached is None or not self._is_users:
+            return passed
+        learner = Learner(self.task, self._score, self._intake.ignores_eval)
+        if self._own_rows is None or learner.beats_trivial_rule(trial, reached):
+            learner.check_dependence(trial, reached)
+            return passed
+        # The user's rows may be hard, or few. Easier ones must show it instead.
+        try:
+            self._on_generated_rows().judge_learning()
+        except Fail as on_generated:
+            try:
+                learner.check_memory(trial)
+            except Fail:
+                if isinstance(on_generated, Stopped):
+                    raise
+                detail = f"on generated rows too: {on_generated.detail}"
+                raise Fail(on_generated.summary, detail, on_generated.fault) from None
+        return passed
+
+    def train_on_valid_rows(self) -> Training:
+        return self.train(self.trial().train, self.trial().eval)
+
+    def keep_marks(self, rows: Sequence[Row], predicted: Sequence[str]) -> None:
+        """Keep how right each prediction is, so that the baseline's can be compared row by row."""
+        digest = hashlib.sha256(ascii(sorted(map(ascii, rows))).encode()).hexdigest()[:16]
+        self.marks = digest, list(self.task.score_of(rows, predicted).marks or ())
 
     def judge_health(self, trial: Trial) -> str:
         """Watch the target train. Raise ``Fail`` on a silent fault, or ``Skip`` without torch."""
@@ -186,6 +234,19 @@ class Cell:
     def _prepared(self) -> tuple[Trial, Sequence[Row]]:
         return self.task.prepare(self._intake, self._own_rows, whole=self._data == "whole")
 
+    def _on_generated_rows(self) -> Cell:
+        twin = copy.copy(self)
+        del twin._prepared
+        twin._own_rows, twin.metrics, twin.curves = None, {}, {}
+        return twin
+
+    def _score(self, trial: Trial) -> Score:
+        training = self.train(trial.train, trial.eval)
+        if training.predictions is None:
+            return Score(training.accuracy or 0, len(trial.eval))
+        layout = lay_out(trial, _FIRST_POSITION)
+        return self.task.score(self._answers(training.predictions, layout, self.trial()))
+
     def _job(
         self, train: Sequence[Row], eval: Sequence[Row], device: str | None
     ) -> tuple[Target, Job]:
@@ -228,9 +289,12 @@ class Cell:
         if not answers:
             raise Unjudged("the trial has no valid evaluation row to judge the target on")
         self.metrics.update(task.measure(answers))
+        self._reached = task.score(answers)
         unpoisoned = self._data == "whole" or trial == self.trial()
-        if self._own_rows is not None and unpoisoned and task.one_class_a_row:
-            self.confusion = trial.classes, predictions.confusion(answers)
+        if self._own_rows is not None and unpoisoned:
+            self.keep_marks([each.row for each in answers], [each.predicted for each in answers])
+            if task.one_class_a_row:
+                self.confusion = trial.classes, predictions.confusion(answers)
         try:
             self._check_answers(answers, trial)
         except Fail as wrong:
@@ -257,13 +321,14 @@ class Cell:
         """Judge a target that reports its accuracy, and no predictions."""
         self.metrics["accuracy"] = score
         rows = len(layout.scored)
+        self._reached = Score(score, rows)
         # Its score may count the poisoned evaluation rows as wrong, which is no fault.
         at_best = score * (1 if self._intake.ignores_eval else len(layout.eval) / max(rows, 1))
         if self._own_rows is None:
-            predictions.check_accuracy(at_best, rows)
+            predictions.check_floor(Score(at_best, rows))
         elif self._data == "sample" and trial != self.trial():
-            clean = self.train(self.trial().train, self.trial().eval).accuracy
-            predictions.check_accuracy(at_best, rows, clean)
+            clean = self.train_on_valid_rows().accuracy or 0
+            predictions.check_no_fall(Score(clean, rows), Score(at_best, rows))
         poisoned = f" ({min(at_best, 1):.2f} at best without the poisoned rows)" * (at_best > score)
         unjudged = "with no predictions, its classes went unjudged"
         return f"accuracy {score:.2f}, as it prints{poisoned}; {unjudged}"

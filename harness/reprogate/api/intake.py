@@ -27,6 +27,7 @@ class Intake:
     validation: bool = False
     ignores_eval: bool = False  # it scores itself on a part of its training rows
     predicts: bool = True
+    prints_score: bool = False
 
     @property
     def fixed(self) -> Sequence[str]:

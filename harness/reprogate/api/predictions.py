@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from reprogate.api.falls import LEAST_FALL_ON_A_SAMPLE, Fall, Score
 from reprogate.api.intake import Intake
 from reprogate.api.labels import as_labels
 from reprogate.api.stops import Fail
 from reprogate.api.trial import Layout, Row
 
 _ACCURACY_FLOOR = 0.8
-_LEAST_TOLERANCE = 0.1
 _ENOUGH_ROWS = 20  # fewer cannot tell a worse model from chance
 _ENOUGH_IN_CLASS = 5
 _ANY_NAME = Intake()
@@ -83,41 +82,19 @@ def confusion(answers: Sequence[Answer]) -> list[tuple[str, str, int]]:
     return [(*pair, rows) for pair, rows in sorted(pairs.items())]
 
 
-def check_learned(answers: Sequence[Answer]) -> None:
-    """Fail if answers on generated rows are constant, omit a class, or are too often wrong."""
-    check_not_constant(answers)
-    _check_no_class_lost(answers, {answer.row.text: True for answer in answers})
-    check_accuracy(accuracy(answers), len(answers))
+def check_floor(reached: Score, name: str = "accuracy") -> None:
+    """Fail if a score on generated rows, which any sane model learns, is too low."""
+    if reached.rows >= _ENOUGH_ROWS and reached.value < _ACCURACY_FLOOR:
+        detail = f"{name} {reached.value:.2f} on clean rows, below {_ACCURACY_FLOOR}"
+        raise Fail("the model does not learn", detail)
 
 
-def check_accuracy(
-    reached: float, rows: int, clean: float | None = None, name: str = "accuracy"
-) -> None:
-    """Fail below the fixed floor or, given the accuracy of a ``clean`` run, well below that."""
-    if rows < _ENOUGH_ROWS:
-        return
-    if clean is None:
-        if reached < _ACCURACY_FLOOR:
-            detail = f"{name} {reached:.2f} on clean rows, below {_ACCURACY_FLOOR}"
-            raise Fail("the model does not learn", detail)
-        return
-    # Two standard errors of the difference between two runs, as training need not be seeded.
-    noise = 2 * math.sqrt(2 * abs(clean) * (1 - abs(clean)) / rows)
-    if reached < clean - max(_LEAST_TOLERANCE, noise):
-        detail = f"{name} {reached:.2f} against {clean:.2f}"
+def check_no_fall(clean: Score, reached: Score, name: str = "accuracy") -> None:
+    """Fail if a score on the user's rows is worse than that of a run without the fault."""
+    fall = Fall(clean, reached, LEAST_FALL_ON_A_SAMPLE)
+    if reached.rows >= _ENOUGH_ROWS and fall.is_beyond_chance:
+        detail = f"{name} {reached.value:.2f} against {clean.value:.2f}"
         raise Fail("the model learns less than on clean data", detail)
-
-
-def check_against_clean(answers: Sequence[Answer], clean: Sequence[Answer]) -> None:
-    """Fail if answers on the user's rows are constant, or worse than in a run without the fault."""
-    check_not_constant(answers)
-    was_right = {answer.row.text: answer.right for answer in clean}
-    shared = [answer for answer in answers if answer.row.text in was_right]
-    if len(shared) < _ENOUGH_ROWS:
-        return
-    _check_no_class_lost(shared, was_right)
-    before = sum(was_right[answer.row.text] for answer in shared) / len(shared)
-    check_accuracy(accuracy(shared), len(shared), before)
 
 
 def check_not_constant(answers: Sequence[Answer]) -> None:
@@ -126,7 +103,12 @@ def check_not_constant(answers: Sequence[Answer]) -> None:
         raise Fail("the model does not learn", "it predicts one class for every row")
 
 
-def _check_no_class_lost(answers: Sequence[Answer], was_right: Mapping[str | None, bool]) -> None:
+def check_no_class_lost(answers: Sequence[Answer], clean: Sequence[Answer] | None) -> None:
+    """Fail if a class is never predicted that can be learned, as any ``clean`` run shows."""
+    was_right = {each.row.text: clean is None or each.right for each in clean or answers}
+    answers = [answer for answer in answers if answer.row.text in was_right]
+    if clean is not None and len(answers) < _ENOUGH_ROWS:
+        return
     predicted = {answer.predicted for answer in answers}
     for label, group in sorted(_by_class(answers).items()):
         learnable = sum(was_right[answer.row.text] for answer in group)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from reprogate.bisecting.bisection import Boundary, Mix, search_releases
 from reprogate.bisecting.changes import Changes, order_changes
+from reprogate.bisecting.confirming import confirm
 from reprogate.bisecting.judging import Ends, Probe
 from reprogate.bisecting.layers import Change
 from reprogate.bisecting.locks import Lock
@@ -96,6 +97,7 @@ class LockSearch:
             )
         seen = self._ends.failure(bad)
         assert seen and seen.failure
+        confirm(prober, self._ends, (self._change(()), ""), (self._change(mix), ""), package)
         return Boundary(
             package=package,
             packages=[package],

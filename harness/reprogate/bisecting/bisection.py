@@ -1,10 +1,12 @@
 """Finding the release of one package at which something changes."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from packaging.version import Version
 from pydantic import BaseModel
 
+from reprogate.bisecting.confirming import confirm
 from reprogate.bisecting.judging import Ends, Probe
 from reprogate.bisecting.layers import Change
 from reprogate.bisecting.probing import Prober
@@ -14,6 +16,8 @@ from reprogate.storage.documents import Document
 
 
 class Tried(BaseModel):
+    OWN: ClassVar = {"version", "result"}
+
     version: str
     result: Side
     detail: str
@@ -22,17 +26,26 @@ class Tried(BaseModel):
 class Mix(BaseModel):
     """A probe between two lock files, with these packages as in the bad one."""
 
+    OWN: ClassVar = {"changed", "result"}
+
     changed: list[str]
     result: Side
     detail: str
 
 
 class Boundary(Document):
+    OWN: ClassVar = {
+        *("package", "last_good", "first_bad", "between", "pin", "fault"),
+        *("also_changed", "conflicts", "packages"),
+    }
+
     package: str
     last_good: str | None
     first_bad: str | None
     """Either is null for a package that one of two lock files lacks."""
     probes: int
+    reruns: int = 0
+    """The further runs that confirmed the boundary."""
     between: list[str] = []
     pin: str | None
     failure: str
@@ -95,6 +108,7 @@ def search_releases(
     then, now = probes[last_good], probes[first_bad]
     seen, held = ends.failure(now), prober.held.packages
     assert seen and seen.failure
+    confirm(prober, ends, (change(last_good), last_good), (change(first_bad), first_bad), package)
     return Boundary(
         package=package,
         packages=[package],

@@ -17,11 +17,14 @@ from reprogate.environments.installer import Installer, Unreachable
 from reprogate.environments.site_packages import (
     declared_requirements,
     in_force,
+    installed_directly,
     recorded_files,
-    site_packages,
     unmet,
 )
 from reprogate.environments.unavailable import Unavailable
+from reprogate.system.venv import Venv
+from reprogate.worker.launch import TELEMETRY_OFF
+from reprogate.worker.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -48,19 +51,14 @@ class Layer:
     metadata: list[Path]
     stands_for: Path | None  # the interpreter of the held packages
 
-    def is_intact(self) -> bool:
-        return all(path.exists() for path in self.metadata)
+    def is_intact(self, workspace: Workspace) -> bool:
+        """Say whether a command that ran in a workspace left the releases under test installed."""
+        return all(workspace.locate(path).exists() for path in self.metadata)
 
     def environ(self) -> dict[str, str]:
         """Give the variables under which a command uses this venv."""
-        environ = {
-            **os.environ,
-            "PATH": os.pathsep.join([str(self.python.parent), os.environ.get("PATH", os.defpath)]),
-            "VIRTUAL_ENV": str(self.python.parent.parent),
-            "PYTHONDONTWRITEBYTECODE": "1",  # it would be written through the links
-        }
-        environ.pop("PYTHONHOME", None)
-        return environ
+        activated = Venv.of(self.python).activated(os.environ)
+        return {**activated, **TELEMETRY_OFF, "PYTHONDONTWRITEBYTECODE": "1"}
 
     def redirect(self, words: Sequence[str]) -> list[str]:
         """Replace the held venv's programs, where a command names them by path, with this one's."""
@@ -83,10 +81,14 @@ def layer(
     """
     python, gone = held.packages["python"], {"python", *change.wanted, *change.removed}
     declared = declared_requirements(held.paths)
+    # A package from a file or a URL is not the one that an index has under its name.
+    own_builds = installed_directly(held.paths) - change.wanted.keys()
+    follows = [name for name in change.follows if name not in own_builds]
+    change = replace(change, stays=[*change.stays, *own_builds], follows=follows)
 
     def build(installer: Installer) -> Layer:
         installer.create(str(held.python))
-        own = site_packages(installer.venv) or installer.venv
+        own = installer.site_packages
         fixed = {name: each for name, each in held.packages.items() if name not in gone}
         if change.wanted:
             _install(installer, change, fixed, [])
@@ -109,7 +111,7 @@ def layer(
         metadata = list(own.glob("*.dist-info"))
         installed = {file for each in metadata for file in recorded_files(each)}
         for folder in held.paths:
-            link_packages(folder, own, {*gone, *versions}, installed, installer.python)
+            link_packages(folder, Venv(installer.venv), {*gone, *versions}, installed)
         return Layer(
             installer.python, versions, requires, conflicts, objections, metadata, held.python
         )
@@ -139,7 +141,7 @@ def _move_companions(
     python: str,
 ) -> None:
     """Install other releases of the held packages that the new ones refuse, as far as that goes."""
-    own, moved = site_packages(installer.venv) or installer.venv, list[str]()
+    own, moved = installer.site_packages, list[str]()
     while True:
         needs = [need for each in declared_requirements([own]).values() for need in each]
         refused = sorted({need.name for need, _ in unmet(needs, fixed, python)} - {*change.stays})

@@ -8,12 +8,11 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from reprogate.environments.site_packages import recorded_files
+from reprogate.system.venv import Venv, is_command
 
 
-def link_packages(
-    source: Path, own: Path, replaced: Collection[str], installed: set[str], python: Path
-) -> None:
-    """Link ``source`` into ``own``, except what is replaced, or installs the same files."""
+def link_packages(source: Path, venv: Venv, replaced: Collection[str], installed: set[str]) -> None:
+    """Link ``source`` into a venv, except what is replaced, or installs the same files."""
     hidden: set[str] = set()
     distributions = list(source.glob("*.dist-info"))
     for metadata in distributions:
@@ -26,10 +25,11 @@ def link_packages(
                 f"{file[:-11]}__pycache__" for file in files if file.endswith("/__init__.py")
             }
             continue
-        for script in (file for file in files if file.startswith("../") and "/bin/" in file):
-            _copy_script(source / script, python)
+        for script in filter(is_command, files):
+            with contextlib.suppress(OSError):
+                venv.adopt_command(source / script)
     if distributions:
-        _link(str(source), str(own), "", hidden)
+        _link(str(source), str(venv.site_packages), "", hidden)
 
 
 def _link(source: str, own: str, at: str, hidden: set[str]) -> None:
@@ -52,20 +52,3 @@ def _link(source: str, own: str, at: str, hidden: set[str]) -> None:
                 # An empty folder of the hidden release would still import, as a namespace package.
                 with contextlib.suppress(OSError):
                     os.rmdir(mirror)
-
-
-def _copy_script(script: Path, python: Path) -> None:
-    """Make a held package's command, such as ``pytest``, run in the probe's Python."""
-    mirror = python.with_name(script.name)
-    with contextlib.suppress(OSError), script.open("rb") as file:
-        first, second = file.readline(500), file.readline(5000)
-        wrapped = second.startswith(b"'''exec'")  # how a long path, or one with spaces, is written
-        if mirror.exists():
-            return
-        if not (first.startswith(b"#!") and (wrapped or b"python" in first)):
-            mirror.symlink_to(script.resolve())
-            return
-        body = file.read().partition(b"\n")[2] if wrapped else second + file.read()
-        start = b"#!/bin/sh\n'''exec' \"$(dirname \"$0\")/python\" \"$0\" \"$@\"\n' '''\n"
-        mirror.write_bytes(start + body)
-        mirror.chmod(0o755)

@@ -11,7 +11,6 @@ from reprogate.doctor.surveying import survey_python
 from reprogate.environments.cache import temporary_venv
 from reprogate.environments.indexes import Indexes
 from reprogate.environments.installer import Installer, Unreachable
-from reprogate.environments.site_packages import site_packages
 from reprogate.environments.unavailable import Unavailable
 from reprogate.errors import UsageError
 
@@ -50,7 +49,7 @@ def installed(
             raise UsageError(f"--good {name} cannot be installed: {error}") from None
         uv.compile_bytecode()
         own = [str(f / "src" if (f / "src").is_dir() else f) for f in lock.folders]
-        packages = site_packages(uv.venv) or uv.venv
+        packages = uv.site_packages
         (packages / "reprogate-projects.pth").write_text("\n".join(own), encoding="utf-8")
         return replace(survey_python(uv.python, None), paths=[packages])
 

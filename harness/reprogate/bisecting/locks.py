@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from packaging.markers import Marker
-from packaging.utils import canonicalize_name
+from packaging.tags import sys_tags
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from reprogate.environments.installer import Installer, Unreachable
 from reprogate.environments.site_packages import applies
@@ -64,7 +67,7 @@ def read_lock(given: str, requirements: Path | None, uv: Installer, python: str)
         )
     try:
         if _TABLE.search(text):
-            lock = _from_entries(_entries(tomllib.loads(text), python))
+            lock = _from_entries(_entries(tomllib.loads(text), python), file)
         else:
             lock = _resolve(file.absolute(), uv, ["--exclude-newer", day] if day else [])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -92,12 +95,17 @@ def _resolve(file: Path, uv: Installer, flags: list[str]) -> Lock:
     for line in lines:
         if named := _NAMED.match(line):
             lock.pins[canonicalize_name(named[1])] = canonicalize_name(named[1]) + named[2]
+            continue
+        path = uv.root / line.removeprefix("-e ").removeprefix("file://")
+        if path.is_file():
+            name = canonicalize_name(re.split(r"-\d", path.name)[0])
+            lock.pins[name] = f"{name} @ {path.resolve().as_uri()}"
         else:
-            lock.folders.append(uv.root / line.removeprefix("-e ").removeprefix("file://"))
+            lock.folders.append(path)
     return lock
 
 
-def _from_entries(entries: Iterable[_Entry]) -> Lock:
+def _from_entries(entries: Iterable[_Entry], file: Path) -> Lock:
     lock = Lock()
     for entry in entries:
         name, source = canonicalize_name(entry["name"]), entry.get("source", {})
@@ -106,12 +114,44 @@ def _from_entries(entries: Iterable[_Entry]) -> Lock:
         url = entry.get("archive", {}).get("url") or (kind in (None, "url") and source.get("url"))
         if folder := _folder(entry):
             lock.folders.append(Path(folder).absolute())
+        elif paths := _local_files(entry):
+            lock.pins[name] = f"{name} @ {_find_file(name, paths, file).as_uri()}"
         elif git:
             commit = source.get("resolved_reference") or vcs.get("commit-id") or git.split("#")[-1]
             lock.pins[name] = f"{name} @ git+{re.split('[?#]', git)[0]}@{commit}"
         else:
             lock.pins[name] = f"{name} @ {url}" if url else f"{name}=={entry['version']}"
     return lock
+
+
+def _local_files(entry: _Entry) -> list[str]:
+    """List the files on this machine that a package comes from. An index's would be another's."""
+    source = entry.get("source", {})
+    named = [source.get("path"), source.get("type") == "file" and source["url"]]
+    if any(named):
+        return list(filter(None, named))
+    # uv names the files of a local folder of wheels from that folder.
+    folder = source.get("registry", "")
+    files = [entry.get("archive", {}), *entry.get("wheels", ()), entry.get("sdist", {})]
+    paths = [each.get("path") or _path_in(each.get("url", "")) for each in files]
+    return [os.path.join("" if "://" in folder else folder, path) for path in paths if path]
+
+
+def _path_in(url: str) -> str | None:
+    return url2pathname(urlsplit(url).path) if url.startswith("file:") else None
+
+
+def _find_file(name: str, paths: list[str], lock: Path) -> Path:
+    """Take the first that this machine can install. An old lock may have been copied elsewhere."""
+    runs_here = {tag.platform for tag in sys_tags()}
+    for file in (folder / path for path in paths for folder in (lock.parent, Path.cwd())):
+        tags = parse_wheel_filename(file.name)[3] if file.suffix == ".whl" else None
+        if file.is_file() and (tags is None or runs_here & {tag.platform for tag in tags}):
+            return file.resolve()
+    raise UsageError(
+        f"{lock} takes {name} from the file {paths[0]}, which is not there. Put it there: a "
+        "package of that name on an index may be somebody else's."
+    )
 
 
 def _folder(entry: _Entry) -> str | None:

@@ -1,6 +1,6 @@
 """Running a search's probes, each once: they are saved, so that the search can resume."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Prober:
     journal: Journal[dict[str, Probe]]
     tell: Callable[[str, str, str], None]
     asked: set[str] = field(default_factory=set)
+    reruns: int = 0
 
     def probe(self, change: Change, version: str = "", only: Sequence[str] = ()) -> Probe:
         """Try a change. ``version`` is that of the one package under test, if there is one."""
@@ -36,12 +37,19 @@ class Prober:
             self.journal.save()
         return self.journal.entries[key]
 
+    def repeat(
+        self, change: Change, version: str, only: Sequence[str]
+    ) -> Generator[Probe, None, None]:
+        """Yield the results of further runs on a change, in a venv that is built anew."""
+        with layer(change, self.held, self.root, self.indexes) as made:
+            while True:
+                self.reruns += 1
+                yield Probe(seen=self.subject.observe(made, version, only))
+
     def _run(self, change: Change, version: str, only: Sequence[str]) -> Probe:
         try:
             with layer(change, self.held, self.root, self.indexes) as made:
                 seen = self.subject.observe(made, version, only)
-                if not made.is_intact():
-                    raise Unavailable("the command replaced it. Leave out its install step")
         except Unreachable:
             raise
         except Unavailable as error:

@@ -17,12 +17,13 @@ from reprogate import __version__
 from reprogate.api.checks import Survey
 from reprogate.bisecting.between_locks import LockSearch
 from reprogate.bisecting.bisection import Boundary, bisect_package
+from reprogate.bisecting.confirming import Unsteady
 from reprogate.bisecting.judging import Probe
 from reprogate.bisecting.lock_ends import installed, read_locks
 from reprogate.bisecting.locks import parse_date
 from reprogate.bisecting.probing import Prober
 from reprogate.bisecting.releases import parse_version, releases_between
-from reprogate.bisecting.subjects import Cells, Command, FailureReader, Subject
+from reprogate.bisecting.subjects import Cells, FailureReader, Subject, UsersCommand
 from reprogate.catalogue.plugins import Catalogue, load_catalogue
 from reprogate.config.project import Project, load_project
 from reprogate.doctor.surveying import survey_python
@@ -33,6 +34,7 @@ from reprogate.environments.recipe import Recipe
 from reprogate.environments.unavailable import Unavailable
 from reprogate.errors import BAD_PATTERN, UsageError
 from reprogate.matrix.selection import Axes
+from reprogate.messages.privacy import Door
 from reprogate.planning.names import find_scenario, select
 from reprogate.running.request import Request
 from reprogate.running.tasks import describe_env
@@ -53,6 +55,7 @@ class Question:
     match: str | None
     timeout: float | None
     config: Path | None
+    writable: Sequence[Path] = ()
 
     @property
     def names_a_package(self) -> bool:
@@ -63,8 +66,11 @@ class Question:
         return self.words[self.names_a_package :]
 
 
-def bisect(question: Question, tell: Callable[[str, str, str], None]) -> Boundary:
-    """Answer the question. ``tell`` gets each probe's result, what it tried, and the detail."""
+def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
+    """Answer the question. ``tell`` gets each probe's result, what it tried, and the detail.
+
+    ``door`` is told which words of the failures are public.
+    """
     match = _check(question)
     named = _package_and_ends(question) if question.names_a_package else None
     project = load_project(question.config)
@@ -97,9 +103,12 @@ def bisect(question: Question, tell: Callable[[str, str, str], None]) -> Boundar
                 found = bisect_package(named[0], releases, prober)
             else:
                 found = LockSearch(old, new, (question.good, question.bad), prober).search()
-        except UsageError:
+        except (UsageError, Unsteady):
             journal.discard()  # the user's fix will make the saved probes stale
             raise
+        found.reruns = prober.reruns
+        for probe in journal.entries.values():
+            door.admit(*probe.packages, *(w for s in probe.seen.values() for w in s.public_words))
         journal.discard()
         return found
 
@@ -145,7 +154,8 @@ def _choose_subject(
     if len(envs) > 1:
         raise UsageError(f"--env {question.env} is several environments. Give one, as {envs[0]}.")
     if question.scenario is None:
-        return Command(question.command, timeout, reader), next(iter(envs), None)
+        writable = project.writable(more=question.writable)
+        return UsersCommand(question.command, timeout, writable, reader), next(iter(envs), None)
     scenario = find_scenario(question.scenario, project, catalogue)
     cells = Cells(question.scenario, question.targets, timeout, project, reader)
     return cells, next(iter([*envs, *scenario.environments]), None)
@@ -154,7 +164,7 @@ def _choose_subject(
 def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
     if name is None:
         return Survey(Path(sys.executable), [], {"python": platform.python_version()})
-    env = describe_env(project, catalogue, name)
+    env = describe_env(project, catalogue, None, name)
     if "image" in env:
         raise UsageError(f"nothing can be installed in the image of {name}. Give another --env.")
     if "recipe" in env:

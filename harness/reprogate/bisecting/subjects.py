@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, Protocol
 
 from pydantic import BaseModel
@@ -16,17 +15,22 @@ from reprogate.bisecting.layers import Layer
 from reprogate.catalogue.plugins import Catalogue
 from reprogate.config.envs import EnvConfig
 from reprogate.config.project import Project
-from reprogate.executors.local import TELEMETRY_OFF
+from reprogate.environments.unavailable import Unavailable
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.predictions import Predictions
 from reprogate.messages.blame import blame
+from reprogate.messages.privacy import Door
 from reprogate.messages.redaction import redact
 from reprogate.messages.sameness import Failure, same_failure
 from reprogate.messages.signature import signature
 from reprogate.messages.text import printable
 from reprogate.running.request import Request
+from reprogate.running.sharing import ResultsDoor
 from reprogate.running.steps import run_quietly
-from reprogate.worker.commands import run_command
+from reprogate.worker.launch import Command, launch
+from reprogate.worker.leftovers import Files
+from reprogate.worker.source_words import files_named, words_in
+from reprogate.worker.workspace import Workspace
 
 _ENV = "probe"
 # As pytest and unittest list them.
@@ -43,6 +47,7 @@ class Seen(BaseModel):
     failure: Failure | None = None
     fits_match: bool | None = None  # whether --match fits its output, if that was given
     predictions: dict[str, Predictions] = {}
+    public_words: list[str] = []  # of its message
 
     def fails_like(self, other: Seen) -> bool:
         if self.failure is None or other.failure is None:
@@ -59,13 +64,16 @@ class FailureReader:
     catalogue: Catalogue
     match: re.Pattern[str] | None
 
-    def read(self, message: str, signed: str, output: str, version: str) -> Seen:
+    def read(self, message: str, signed: str, output: str, version: str, door: Door) -> Seen:
         tests = list(_FAILED_TEST.finditer(printable(output)))
         message = redact("; ".join(test[0] for test in tests[:3]) or message)
         fault = blame(message, self.catalogue.faults)
         failure = Failure(signed, fault, [test[1] or test[2] for test in tests], version)
         fits = any(map(self.match.search, (message, output))) if self.match else None
-        return Seen(outcome="fail", message=message, failure=failure, fits_match=fits)
+        public = sorted(words_in(message) & door.words)
+        return Seen(
+            outcome="fail", message=message, failure=failure, fits_match=fits, public_words=public
+        )
 
 
 class Subject(Protocol):
@@ -74,25 +82,31 @@ class Subject(Protocol):
 
 
 @dataclass(frozen=True)
-class Command:
+class UsersCommand:
     words: Sequence[str]
     timeout: float
+    writable: Sequence[str]
     reader: FailureReader
 
     def observe(self, made: Layer, version: str, only: Collection[str]) -> dict[str, Seen]:
-        words, environ = made.redirect(self.words), made.environ() | TELEMETRY_OFF
+        command = Command(made.redirect(self.words), environ=made.environ())
         deadline = time.monotonic() + self.timeout
-        try:
-            ending = run_command(
-                words, Path.cwd(), environ, give_up=lambda: time.monotonic() > deadline
-            )
-        except Unjudged as error:
-            return {"the command": Seen(outcome="error", message=str(error))}
+        with Workspace.create(self.writable) as workspace:
+            try:
+                ending = launch(command, workspace, give_up=lambda: time.monotonic() > deadline)
+            except Unjudged as error:
+                return {"the command": Seen(outcome="error", message=str(error))}
+            if not made.is_intact(workspace):
+                raise Unavailable("the command replaced it. Leave out its install step")
+            own_code = Files.of(workspace, ending.stop is None).code
         if ending.stop is None:
             return {"the command": Seen(outcome="pass")}
+        door = Door()
+        door.admit_command(self.words)
+        door.admit_files([*files_named(ending.output), *own_code])
         message = redact(ending.stop.summary)
         signed = signature(ending.stop.kind, message)
-        return {"the command": self.reader.read(message, signed, ending.output, version)}
+        return {"the command": self.reader.read(message, signed, ending.output, version, door)}
 
 
 @dataclass(frozen=True)
@@ -113,11 +127,13 @@ class Cells:
         request = Request(
             scenarios=selectors, targets=targets, timeout=self.timeout, gated=False, with_naive=True
         )
-        results = run_quietly(request, project, self.reader.catalogue)
+        door = ResultsDoor()
+        results = run_quietly(request, project, self.reader.catalogue, door)
         seen = {}
         for cell in results.cells:
             found = Seen(outcome=cell.outcome, message=cell.message, predictions=cell.predictions)
             if cell.signature:
-                found = self.reader.read(cell.message, cell.signature, cell.log, version)
+                door.admit(cell.message * door.is_own(cell))
+                found = self.reader.read(cell.message, cell.signature, cell.log, version, door)
             seen[cell.id.removesuffix(f"/{_ENV}/cpu")] = found
         return seen

@@ -53,6 +53,16 @@ class Catalogue:
         """The requirements of every environment that a scenario ships, by name."""
         return {k: v for each in self.scenarios.values() for k, v in each.environments.items()}
 
+    def is_built_in(self, kind: str, name: str) -> bool:
+        return self.homes.get((kind, name)) == _TESTED_PLUGIN
+
+    def plugin_files(self) -> list[Path]:
+        """List the source files of the plugins that are not built in."""
+        built_in = (*_OWN_SOURCES, _TESTED_PLUGIN)
+        tops = [Path(file) for name, file in self.sources.items() if name not in built_in]
+        packages = [top.parent if top.name == "__init__.py" else top for top in tops]
+        return [file for each in packages for file in (each, *each.rglob("*.py"))]
+
     def reference(self, kind: str, name: str) -> Reference:
         """Say where a worker finds a scenario or a target."""
         return {"plugin": self.homes[kind, name], "name": name}
@@ -64,7 +74,7 @@ def load_catalogue(extra: Sequence[str] = (), root: Path = Path()) -> Catalogue:
     if not entry_points:
         raise UsageError("reprogate's own plugins are not registered. Install it with pip.")
     loaders: list[tuple[str, Callable[[], object]]] = [(e.value, e.load) for e in entry_points]
-    loaders += [(name, partial(_import, name, root)) for name in extra]
+    loaders += [(name, partial(_import_without_bytecode, name, root)) for name in extra]
 
     catalogue = Catalogue(sources={name: _module_path(name) for name in _OWN_SOURCES})
     loaded: dict[str, str] = {}  # from each module's name to the name that it was loaded by
@@ -137,6 +147,15 @@ def _register(catalogue: Catalogue, loaded: dict[str, str], name: str, plugin: o
             catalogue.homes.setdefault((kind, key), plugin.__name__)
     top = plugin.__name__.partition(".")[0]
     catalogue.sources[top] = _module_path(top)
+
+
+def _import_without_bytecode(name: str, root: Path) -> ModuleType:
+    """It would be written into the user's project."""
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return _import(name, root)
+    finally:
+        sys.dont_write_bytecode = before
 
 
 def _import(name: str, root: Path) -> ModuleType:

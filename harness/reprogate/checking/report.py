@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from reprogate.api.tasks.base import JOIN
 from reprogate.checking.flagged import Severity
@@ -52,6 +53,11 @@ class Cleaned:
 
 @dataclass(kw_only=True)
 class CheckReport(Report):
+    # It is about the file that the user named, and quotes its texts only with --show-text.
+    OWN: ClassVar = {
+        *("task", "text", "text_pair", "label", "findings", "read_as", "notes", "clean"),
+    }
+
     rows: int
     task: str = "single-label"
     text: str | int
@@ -103,7 +109,7 @@ def write_clean(inspection: Inspection, out: Path) -> Cleaned:
             f"so the file may be misread and nothing was written. It was read as: "
             f"{inspection.dataset.describe()}. Check --task, --text and --label."
         )
-    save_content(table, out, table.source.dump(kept))
+    save_content(inspection.dataset.path, table, out, table.source.dump(kept))
     listed = dropped_list_of(out) if dropped or dropped_list_of(out).exists() else None
     if listed:
         text = io.StringIO()

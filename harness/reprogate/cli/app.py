@@ -7,8 +7,7 @@ import logging
 import os
 import signal
 import sys
-from types import FrameType
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -32,8 +31,8 @@ from reprogate.cli import (
     verify,
 )
 from reprogate.errors import BAD_USAGE, INTERRUPTED, UsageError
+from reprogate.system.signals import interrupt_on_stopping_signals
 
-_STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _LIGHT_COMMANDS = (["check"], ["reduce"], ["doctor"], ["triage"], ["diagnose"], ["verify"])
 
 _BY_QUESTION = {
@@ -107,13 +106,6 @@ def _options(
     pass
 
 
-def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
-    # The first signal starts an orderly stop, which a second must not break into.
-    for each in _STOPPING:
-        signal.signal(each, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):
@@ -146,9 +138,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    for each in _STOPPING:
-        if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN:  # respect nohup
-            signal.signal(each, _interrupt)
+    interrupt_on_stopping_signals()
     _show_progress()
     # typer and pyarrow import these wherever they are installed, which costs half a second.
     unused = ("numpy", "pandas") if sys.argv[1:2] in _LIGHT_COMMANDS else ()

@@ -7,7 +7,7 @@ import typer
 
 from reprogate.cli import options
 from reprogate.cli.options import option
-from reprogate.errors import require_posix
+from reprogate.errors import INCOMPLETE, require_posix
 
 
 def command(
@@ -31,30 +31,38 @@ def command(
     json: options.Json = None,
     markdown: options.Markdown = None,
     config: options.Config = None,
+    writable: options.Writable = None,
+    show_private: options.ShowPrivate = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find the package, and its release, at which a scenario or a command changes."""
     require_posix("bisect")
     from reprogate.bisecting import summary
+    from reprogate.bisecting.confirming import Unsteady
     from reprogate.bisecting.question import Question, bisect
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.cli.outputs import STDOUT, Outputs, files_named_by
+    from reprogate.messages.privacy import Door
     from reprogate.messages.text import one_line
     from reprogate.reports.console import open_console, say, status
 
-    inputs = [config, requirements, Path(good), Path(bad)]
-    check_outputs([("--json", json), ("--markdown", markdown)], inputs)
+    inputs = [config, requirements, Path(good), Path(bad), *files_named_by(words or ())]
+    outputs = Outputs({"--json": json, "--markdown": markdown}, inputs, overwrite)
+    ends = good, bad, requirements
     question = Question(
-        words or (), good, bad, requirements, scenario, target or (), env, match, timeout, config
+        words or (), *ends, scenario, target or (), env, match, timeout, config, writable or ()
     )
-    with status("searching"):
-        found = bisect(
-            question,
-            lambda result, what, detail: say(
-                open_console(stderr=True), f"{result:<9}{what}  {one_line(detail)}".strip()
-            ),
-        )
-    if json:
-        write_output(json, found.to_json(), "the JSON report")
-    if markdown:
-        write_output(markdown, summary.render(found), "the Markdown report")
+    door = Door(show_private)
+
+    def tell(result: str, what: str, detail: str) -> None:
+        say(open_console(stderr=True), f"{result:<9}{what}  {one_line(detail)}".strip())
+
+    try:
+        with status("searching"):
+            found = bisect(question, door, tell)
+    except Unsteady as problem:
+        say(open_console(stderr=True), f"reprogate: {problem}")
+        raise typer.Exit(INCOMPLETE) from None
+    with outputs:
+        outputs.report(found, {"--json": type(found).to_json, "--markdown": summary.render}, door)
     if markdown != STDOUT:
         say(open_console(stderr=json == STDOUT), "\n" + summary.render(found).rstrip())

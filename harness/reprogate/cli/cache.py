@@ -19,12 +19,13 @@ def command(
     ] = 30,
     everything: Annotated[bool, switch("--all", "Prune all that are not in use.")] = False,
     json: options.Json = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """List or prune the environments that reprogate has built."""
     require_posix("the cache")
     from json import dumps
 
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.cli.outputs import Outputs
     from reprogate.environments.cache import cache_folder
     from reprogate.environments.pruning import list_venvs
     from reprogate.reports.console import open_console, say
@@ -34,8 +35,8 @@ def command(
         raise unknown("action", action, _ACTIONS)
     if not older_than >= 0:
         raise UsageError("--older-than takes a number of days, 0 or more.")
-    check_outputs([("--json", json)], [])
-    console, listed = open_console(stderr=json == STDOUT), []
+    outputs = Outputs({"--json": json}, [], overwrite)
+    console, listed = open_console(stderr=outputs.take_stdout), []
     days = 0 if everything else older_than
     for venv in list_venvs(days if action == "prune" else None):
         size = f"{venv.bytes / 1e6:>6,.0f} MB"
@@ -44,4 +45,5 @@ def command(
     kept = sum(each["state"] != "removed" for each in listed)
     say(console, f"environments in {cache_folder()}: {kept}", "bold")
     if json:
-        write_output(json, dumps({"schema": SCHEMA, "envs": listed}, indent=2) + "\n", "the list")
+        with outputs:
+            outputs.write("--json", dumps({"schema": SCHEMA, "envs": listed}, indent=2) + "\n")

@@ -38,6 +38,7 @@ def command(
     ] = 512,
     show_text: Annotated[bool, switch("--show-text", "Quote the rows that are found.")] = False,
     json: options.Json = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find the rows of a data file that break training. Exits 1 if there is an error."""
     # pyarrow's default allocator keeps what it frees, a third more at the peak.
@@ -46,13 +47,14 @@ def command(
     from reprogate.checking.inspection import Rules
     from reprogate.checking.lengths import load_tokenizer
     from reprogate.checking.report import dropped_list_of
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.cli.outputs import Outputs
     from reprogate.reports.console import open_console, status
+    from reprogate.storage.report import Report
 
     if len(files) > 1 and (clean or json):
         raise UsageError("--clean and --json take one FILE. Check the files one at a time.")
-    outputs = [("--clean", clean), ("--clean", clean and dropped_list_of(clean)), ("--json", json)]
-    check_outputs(outputs, [*files, eval, tokenizer])
+    paths = {"--clean": clean, "--clean's list": clean and dropped_list_of(clean), "--json": json}
+    outputs = Outputs(paths, [*files, eval, tokenizer], overwrite)
     rules = Rules(missing or (), max_tokens, load_tokenizer(tokenizer) if tokenizer else None)
 
     def check(file: Path) -> CheckReport:
@@ -64,10 +66,10 @@ def command(
             return check_files(file, eval, clean, reading, rules, show_text, stage)
 
     errors = 0
-    for report in map(check, files):
-        if json:
-            write_output(json, report.to_json(), "the JSON report")
-        errors += _show(open_console(stderr=json == STDOUT), report)
+    with outputs:
+        for report in map(check, files):
+            outputs.report(report, {"--json": Report.to_json})
+            errors += _show(open_console(stderr=outputs.take_stdout), report)
     raise typer.Exit(1 if errors else 0)
 
 

@@ -11,9 +11,9 @@ from typing import Annotated, TextIO
 import typer
 
 from reprogate.cli import options
-from reprogate.cli.options import option, switch
+from reprogate.cli.options import option, switch, writable_paths
 from reprogate.data.options import ReadOptions
-from reprogate.errors import UsageError, require_posix
+from reprogate.errors import GREEN, INCOMPLETE, RED, UsageError, require_posix
 
 _DEFAULT_BUDGET = "15m"
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -38,14 +38,21 @@ def command(
     json: options.Json = None,
     markdown: options.Markdown = None,
     config: options.Config = None,
+    writable: options.Writable = None,
+    show_private: options.ShowPrivate = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
-    """Run a command once, and say why it fails. Exits 1 if it fails or has a silent fault."""
+    """Run a command once, and say why it fails.
+
+    Exits 1 if it fails or has a silent fault, and 3 if it succeeds with no training to be seen.
+    """
     require_posix("diagnose")
     from reprogate.catalogue.plugins import project_catalogue
-    from reprogate.cli.outputs import STDOUT, check_outputs
+    from reprogate.cli.outputs import Outputs, files_named_by
     from reprogate.cli.sections import publish
     from reprogate.diagnosing import wording
     from reprogate.diagnosing.steps import Question, diagnose
+    from reprogate.messages.privacy import Door
     from reprogate.reports.console import open_console, say
 
     if not words:
@@ -55,19 +62,23 @@ def command(
     if data and not os.path.isfile(data):
         raise UsageError(f"--data {data} is not a file. Check its path.")
     seconds = _seconds(_DEFAULT_BUDGET if budget is None else budget) if try_fixes else None
-    named = [Path(word) for word in words if os.path.isfile(word)]
-    check_outputs([("--json", json), ("--markdown", markdown)], [data, config, *named])
-    out = sys.stderr if STDOUT in (json, markdown) else sys.stdout
-    progress = open_console(stderr=True)
+    inputs = [data, config, *files_named_by(words)]
+    outputs = Outputs({"--json": json, "--markdown": markdown}, inputs, overwrite)
+    out = sys.stderr if outputs.take_stdout else sys.stdout
+    progress, door = open_console(stderr=True), Door(show_private)
+    allowed = writable_paths(config, writable) if try_fixes else []
     report = diagnose(
-        Question(words, data, reading, seconds),
+        Question(words, data, reading, seconds, allowed),
         project_catalogue(config),
+        door,
         (_passing_to(out), _passing_to(sys.stderr)),
         lambda attempt: say(progress, wording.describe(attempt)),
     )
     say(progress, "")
-    publish(report, list(wording.sections(report)), json, markdown)
-    raise typer.Exit(1 if report.exit_code or report.diagnoses else 0)
+    with outputs:
+        publish(report, wording.sections, door, outputs)
+    is_red = report.exit_code or report.diagnoses
+    raise typer.Exit(RED if is_red else GREEN if report.observed else INCOMPLETE)
 
 
 def _seconds(budget: str) -> float:

@@ -30,21 +30,21 @@ def command(
     json: options.Json = None,
     markdown: options.Markdown = None,
     config: options.Config = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Check an environment's libraries, driver and packages. Exits 1 if there is an error."""
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.cli.outputs import Outputs
     from reprogate.doctor import markdown_report
     from reprogate.doctor.examination import examine
     from reprogate.reports.console import open_console, status
+    from reprogate.storage.report import Report
 
-    check_outputs([("--json", json), ("--markdown", markdown)], [python])
+    outputs = Outputs({"--json": json, "--markdown": markdown}, [python, config], overwrite)
     with status("probing") if probe or image else contextlib.nullcontext():
         report = examine(python, path, image, require, timeout if probe else None, config)
-    if json:
-        write_output(json, report.to_json(), "the JSON report")
-    if markdown:
-        write_output(markdown, markdown_report.render(report), "the Markdown report")
-    _show(open_console(stderr=STDOUT in (json, markdown)), report)
+    with outputs:
+        outputs.report(report, {"--json": Report.to_json, "--markdown": markdown_report.render})
+    _show(open_console(stderr=outputs.take_stdout), report)
     raise typer.Exit(1 if report.errors else 0)
 
 

@@ -1,7 +1,7 @@
 """``reprogate list``."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +9,7 @@ import typer
 from reprogate.cli import options
 from reprogate.errors import unknown
 
+_Listed = dict[str, list[dict[str, Any]]]
 _KINDS = ("scenarios", "faults", "targets")
 
 
@@ -19,29 +20,34 @@ def command(
     config: options.Config = None,
     json: options.Json = None,
     markdown: options.Markdown = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """List the scenarios, faults and targets that plugins and the config declare."""
     from json import dumps
 
     from reprogate.catalogue.listing import list_entries
     from reprogate.catalogue.plugins import load_catalogue
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
-    from reprogate.config.project import load_project
+    from reprogate.cli.outputs import Outputs
+    from reprogate.config.project import Config, load_project
+    from reprogate.messages.privacy import Door
     from reprogate.reports.console import open_console, say, show_fact
     from reprogate.storage.report import SCHEMA
 
     if kind is not None and kind not in _KINDS:
         raise unknown("list", kind, _KINDS)
     project = load_project(config)
-    everything = list_entries(load_catalogue(project.config.plugins, project.root), project.config)
+    catalogue = load_catalogue(project.config.plugins, project.root)
+    everything = list_entries(catalogue, project.config)
     listed = {name: everything[name] for name in ([kind] if kind else _KINDS)}
-    outputs = [("--json", json), ("--markdown", markdown)]
-    check_outputs(outputs, [project.file])
-    if json:
-        write_output(json, dumps({"schema": SCHEMA, **listed}, indent=2) + "\n", "the list")
-    if markdown:
-        write_output(markdown, "\n".join(_markdown(listed)), "the list")
-    if STDOUT in (json, markdown):
+    with Outputs({"--json": json, "--markdown": markdown}, [project.file], overwrite) as outputs:
+        door = Door()
+        door.admit(project.text, str(list_entries(catalogue, Config.model_construct())))
+        renderers: dict[str, Callable[[_Listed], str]] = {
+            "--json": lambda each: dumps({"schema": SCHEMA, **each}, indent=2) + "\n",
+            "--markdown": lambda each: "\n".join(_markdown(each)),
+        }
+        outputs.report(listed, renderers, door)
+    if outputs.take_stdout:
         return
     console = open_console()
     for name, entries in listed.items():
@@ -56,7 +62,7 @@ def command(
                     show_fact(console, label, value if isinstance(value, str) else ", ".join(value))
 
 
-def _markdown(listed: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
+def _markdown(listed: _Listed) -> Iterator[str]:
     from reprogate.messages.markdown import code, text
 
     def spell(value: str | list[str]) -> str:

@@ -33,6 +33,13 @@ Reports = Annotated[
     list[str] | None, option("--report", "NAME=FILE", "Write a format that a plugin adds.")
 ]
 Verbose = Annotated[bool, switch("--verbose -v", "Show how each cell passed, and whole logs.")]
+ShowPrivate = Annotated[
+    bool, switch("--show-private", "Keep private words in files, as on the terminal.")
+]
+Overwrite = Annotated[bool, switch("--overwrite", "Replace files that reprogate did not write.")]
+Writable = Annotated[
+    list[Path] | None, option("--writable", "PATH", "Let the command really change this.")
+]
 
 Python = Annotated[Path | None, option("--python", "PATH", "The interpreter to inspect.")]
 DataFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, show_default=False)]
@@ -84,3 +91,10 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_flags)["__signature__"] = inspect.Signature([*own, *flags])
     with_flags.__doc__ = command.__doc__
     return with_flags
+
+
+def writable_paths(config: Path | None, flags: list[Path] | None) -> list[str]:
+    """List what a command may really change: ``--writable``, and the config's ``writable``."""
+    from reprogate.config.project import load_project
+
+    return load_project(config).writable(more=flags or ())

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from reprogate.cli import options
-from reprogate.cli.options import option, switch
+from reprogate.cli.options import option, switch, writable_paths
 from reprogate.data.options import ReadOptions
 from reprogate.errors import INCOMPLETE, require_posix
 
@@ -28,35 +28,37 @@ def command(
     no_scrub: Annotated[bool, switch("--no-scrub", "Keep the original values.")] = False,
     bundle: Annotated[Path | None, option("--bundle", "ZIP", "Write a bug report's files.")] = None,
     json: options.Json = None,
+    writable: options.Writable = None,
+    show_private: options.ShowPrivate = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Shrink a data file to the fewest rows on which COMMAND fails, and scrub them.
 
-    Exits 0 when done, and 3 if original content had to stay or the budget ran out.
+    Exits 0 when done, and 3 if the failure needs original content or the budget ran out.
     """
     require_posix("reduce")
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.cli.outputs import Outputs, files_named_by
+    from reprogate.messages.privacy import Door
     from reprogate.reducing.files import reduce_file
     from reprogate.reducing.reduction import Unsteady
     from reprogate.reducing.settings import parse_settings
     from reprogate.reports.console import open_console, say, status
 
-    settings = parse_settings(words, match, budget, timeout, jobs, not no_scrub)
-    check_outputs([("--out", out), ("--bundle", bundle), ("--json", json)], [file])
-    try:
-        with status("reading") as show:
-            report, code = reduce_file(
-                file,
-                reading,
-                settings,
-                out,
-                bundle,
-                lambda line: say(open_console(stderr=True), line, "dim"),
-                show,
-            )
-    except Unsteady as problem:
-        say(open_console(stderr=True), f"reprogate: {problem}")
-        raise typer.Exit(INCOMPLETE) from None
-    if json:
-        write_output(json, report.to_json(), "the JSON report")
-    say(open_console(stderr=json == STDOUT), report.message)
+    allowed = writable_paths(None, writable)
+    settings = parse_settings(words, match, budget, timeout, jobs, not no_scrub, allowed)
+    paths = {"--out": out, "--bundle": bundle, "--json": json}
+    door = Door(show_private)
+
+    def tell(line: str) -> None:
+        say(open_console(stderr=True), line, "dim")
+
+    with Outputs(paths, [file, *files_named_by(words)], overwrite) as outputs:
+        try:
+            with status("reading") as show:
+                report, code = reduce_file(file, reading, settings, out, bundle, door, tell, show)
+        except Unsteady as problem:
+            say(open_console(stderr=True), f"reprogate: {problem}")
+            raise typer.Exit(INCOMPLETE) from None
+        outputs.report(report, {"--json": type(report).to_json}, door)
+    say(open_console(stderr=outputs.take_stdout), report.message)
     raise typer.Exit(code)

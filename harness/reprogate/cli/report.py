@@ -23,6 +23,8 @@ def command(
     report: options.Reports = None,
     config: options.Config = None,
     verbose: options.Verbose = False,
+    show_private: options.ShowPrivate = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Merge and render saved results. With --baseline, gate them again. Exits as `run` does."""
     from reprogate.catalogue.plugins import load_catalogue, project_catalogue
@@ -31,6 +33,7 @@ def command(
     from reprogate.gating.saved_results import load_results
     from reprogate.reports import terminal
     from reprogate.reports.console import open_console
+    from reprogate.running.sharing import ResultsDoor
 
     if (update_baseline and not baseline) or (force and not update_baseline):
         raise UsageError(
@@ -40,10 +43,13 @@ def command(
     # The config matters only for a plugin's reporter: saved results render anywhere.
     catalogue = project_catalogue(config) if report or config else load_catalogue()
     built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}
-    reports = Destinations(catalogue.reporters, built_in, report or (), [*files, baseline])
+    inputs = [*files, baseline]
+    reports = Destinations(catalogue.reporters, built_in, report or (), inputs, overwrite)
     if baseline and update_baseline:
         update(baseline, results, force)
-    reports.write(results, config.parent if config else Path())
+    reports.write(
+        results, ResultsDoor.for_saved(results, show_private), config.parent if config else Path()
+    )
     console = open_console(stderr=reports.take_stdout)
     terminal.show_lines(console, results)
     terminal.show_results(console, results, verbose)

@@ -23,9 +23,10 @@ def command(
         Path | None, option("--export", "FILE.py", "Write a standalone script instead.")
     ] = None,
     config: options.Config = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Show a scenario's fault happening, and then its passing side. It builds what it needs."""
-    from reprogate.cli.outputs import STDOUT, write_output
+    from reprogate.cli.outputs import STDOUT, Outputs
     from reprogate.messages.text import printable
     from reprogate.reports.console import open_console, say, show_fact, status
     from reprogate.reports.layout import CellGroup
@@ -33,7 +34,8 @@ def command(
 
     console = open_console(stderr=export == STDOUT)
     if export:
-        write_output(export, standalone_script(scenario, target, config).decode(), "the script")
+        with Outputs({"--export": export}, [config], overwrite) as outputs:
+            outputs.write("--export", standalone_script(scenario, target, config).decode())
         say(console, f"wrote {export}; it lists its own dependencies, for uv run or pipx run")
         return
     with status("running"):

@@ -46,6 +46,11 @@ def command(
     encoder: Annotated[
         str | None, option("--encoder", "NAME", "Have the reference fine-tune this encoder.")
     ] = None,
+    python: Annotated[
+        Path | None, option("--python", "PATH", "The interpreter of `current`. Default: this one.")
+    ] = None,
+    show_private: options.ShowPrivate = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Run scenarios against targets, and gate the outcomes.
 
@@ -57,6 +62,7 @@ def command(
     from reprogate.running import steps
     from reprogate.running.loading import load
     from reprogate.running.request import Request
+    from reprogate.running.sharing import ResultsDoor
 
     request = Request(
         config=config,
@@ -78,11 +84,12 @@ def command(
         shard=shard,
         tokenizer=tokenizer,
         encoder=encoder,
+        python=python,
     )
-    with load(request) as run:
+    with load(request, door=ResultsDoor(show_private)) as run:
         inputs = [run.request.data, run.request.eval, run.project.file, run.baseline_file]
         built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}
-        reports = Destinations(run.catalogue.reporters, built_in, report or (), inputs)
+        reports = Destinations(run.catalogue.reporters, built_in, report or (), inputs, overwrite)
         console = open_console(stderr=reports.take_stdout)
         plan = steps.plan(run)
         with terminal.progress(console, [key.id for key in plan.cells]) as finished:
@@ -91,7 +98,7 @@ def command(
         # Each step happens even if the one before it fails: the results took long to get.
         with contextlib.ExitStack() as then:
             then.callback(terminal.show_results, console, results, verbose)
-            then.callback(reports.write, results, run.project.root)
+            then.callback(reports.write, results, run.door, run.project.root)
             steps.record(run, results)
         terminal.show_summary(console, results)
     raise typer.Exit(results.exit_code)

@@ -1,27 +1,27 @@
 """Writing out what ``triage`` and ``diagnose`` found."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
-from reprogate.cli.outputs import STDOUT, write_output
+from reprogate.cli.outputs import Outputs
 from reprogate.reports.console import open_console, say, show_command, show_fact
-from reprogate.storage.report import Report
 from reprogate.triage.markdown_report import COMMANDS, Section, render
+from reprogate.triage.report import TriageReport
+
+if TYPE_CHECKING:
+    from reprogate.messages.privacy import Door
+
+Report = TypeVar("Report", bound=TriageReport)
 
 
 def publish(
-    report: Report,
-    parts: Sequence[Section],
-    json: Path | None,
-    markdown: Path | None,
-    to_stderr: bool = False,
+    report: Report, sections: Callable[[Report], Iterable[Section]], door: "Door", outputs: Outputs
 ) -> None:
-    console = open_console(stderr=to_stderr or STDOUT in (json, markdown))
-    for index, part in enumerate(parts):
+    console = open_console(stderr=outputs.take_stdout)
+    for index, part in enumerate(sections(report)):
         say(console, "\n" * (index > 0) + part.title, "bold")
         for label, fact in part.facts:
             (show_command if label in COMMANDS else show_fact)(console, label, fact)
-    if json:
-        write_output(json, report.to_json(), "the JSON report")
-    if markdown:
-        write_output(markdown, render(parts), "the Markdown reply")
+    door.admit(*report.names_of_software())
+    renderers = {"--json": type(report).to_json, "--markdown": lambda each: render(sections(each))}
+    outputs.report(report, renderers, door)

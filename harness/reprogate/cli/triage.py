@@ -24,21 +24,25 @@ def command(
     json: options.Json = None,
     markdown: options.Markdown = None,
     config: options.Config = None,
+    show_private: options.ShowPrivate = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Name the faults that a log shows. Exits 1 if none fits."""
     from reprogate.catalogue.plugins import project_catalogue
-    from reprogate.cli.outputs import check_outputs, write_output
+    from reprogate.cli.outputs import Outputs
     from reprogate.cli.sections import publish
-    from reprogate.triage import confirmation, markdown_report, pasted_environment, privacy
+    from reprogate.messages.privacy import Door
+    from reprogate.triage import confirmation, markdown_report, pasted_environment
     from reprogate.triage.diagnosis import triage
+    from reprogate.triage.report import TriageReport
 
     from_stdin = log == Path("-")
-    outputs = [("--json", json), ("--markdown", markdown), ("--freeze", freeze)]
-    check_outputs(outputs, [None if from_stdin else log, data])
-    catalogue = project_catalogue(config)
+    paths = {"--json": json, "--markdown": markdown, "--freeze": freeze}
+    outputs = Outputs(paths, [None if from_stdin else log, data, config], overwrite)
+    catalogue, door = project_catalogue(config), Door(show_private)
     try:
         with sys.stdin.buffer if from_stdin else log.open("rb") as stream:
-            report = triage(stream, "the input" if from_stdin else str(log), catalogue)
+            report = triage(stream, "the input" if from_stdin else str(log), catalogue, door=door)
     except OSError as error:
         raise UsageError(
             f"cannot read {log}: {error.strerror}. Give a file, or - for a pipe."
@@ -46,17 +50,20 @@ def command(
     if data:
         inspection = confirmation.inspect_file(data, reading, report.diagnoses)
         confirmation.confirm_with_data(report.diagnoses, catalogue, inspection, reading)
-        privacy.hide_rows(report, privacy.rows_of([inspection]))
+        door.rows = confirmation.rows_of([inspection])
     if python:
         confirmation.confirm_with_doctor(report.diagnoses, catalogue, python)
     report.diagnoses = confirmation.reranked(report.diagnoses)
-    parts = list(markdown_report.sections(report))
-    if freeze and not (report.environment and report.environment.packages):
+    listed = report.environment if report.environment and report.environment.packages else None
+    if freeze and not listed:
         raise UsageError("--freeze needs a pip list, pip freeze or collect_env in the log.")
-    if report.environment and report.environment.packages:
-        parts.append(pasted_environment.describe(report.environment, freeze))
-        if freeze:
-            pins = pasted_environment.as_requirements(report.environment)
-            write_output(freeze, pins, "the list of packages")
-    publish(report, parts, json, markdown, to_stderr=freeze == Path("-"))
+
+    def sections(shown: TriageReport) -> list[markdown_report.Section]:
+        parts = list(markdown_report.sections(shown))
+        return [*parts, pasted_environment.describe(listed, freeze)] if listed else parts
+
+    with outputs:
+        if listed and freeze:
+            outputs.write("--freeze", pasted_environment.as_requirements(listed))
+        publish(report, sections, door, outputs)
     raise typer.Exit(0 if report.diagnoses else 1)

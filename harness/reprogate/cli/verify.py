@@ -28,25 +28,25 @@ def command(
     timeout: Annotated[float, option("--timeout", "S", "Seconds for all probes.")] = 1800,
     json: options.Json = None,
     markdown: options.Markdown = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Probe an exported ONNX model, with its tokenizer and labels.
 
     FOLDER may also be one ONNX file, or a hub name. Exits 1 if there is an error, and 3 if the
     probes could not run.
     """
-    from reprogate.cli.outputs import STDOUT, check_outputs, write_output
+    from reprogate.cli.outputs import Outputs
     from reprogate.reports.console import open_console, status
     from reprogate.verifying.verification import Verification, verify
 
     own = [Path(folder, name) for name in ("", "config.json", "tokenizer.json")]
-    check_outputs([("--json", json), ("--markdown", markdown)], [data, python, *own])
+    outputs = Outputs({"--json": json, "--markdown": markdown}, [data, python, *own], overwrite)
     with status("probing"):
         report = verify(Verification(folder, source, data, reading, python, timeout))
-    if json:
-        write_output(json, report.to_json(), "the JSON report")
-    if markdown:
-        write_output(markdown, report.to_markdown(), "the Markdown report")
-    _show(open_console(stderr=STDOUT in (json, markdown)), report)
+    with outputs:
+        kind = type(report)
+        outputs.report(report, {"--json": kind.to_json, "--markdown": kind.to_markdown})
+    _show(open_console(stderr=outputs.take_stdout), report)
     raise typer.Exit(report.exit_code)
 
 

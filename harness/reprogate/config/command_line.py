@@ -4,7 +4,7 @@ import re
 import shlex
 
 from reprogate.errors import unknown
-from reprogate.worker.targets.words import PLACEHOLDER, PLACEHOLDERS
+from reprogate.worker.command_words import PLACEHOLDER, PLACEHOLDERS
 
 _SHELL_OPERATORS = ("|", "||", "&&", ";", ">", ">>", "<", "2>&1")
 _QUOTED = r"""(?:'[^']*'|"(?:\\.|[^"\\])*")"""

@@ -1,7 +1,9 @@
 """``reprogate.toml``, or ``[tool.reprogate]`` in ``pyproject.toml``."""
 
 import functools
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,6 +11,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from reprogate.api.names import check_name
+from reprogate.config import variables
 from reprogate.config.envs import EnvConfig
 from reprogate.config.file import find_config
 from reprogate.config.targets import TargetConfig
@@ -87,6 +90,8 @@ class Config(ConfigTable):
     """Your own rows, unless ``--data`` names others."""
     show_labels: bool = False
     """Whether per-class results give your labels' names. By default they are numbered."""
+    writable: list[str] = []
+    """Files or folders that your programs really change. All other writes stay in a workspace."""
     targets: dict[str, TargetConfig] = {}
     """These replace the default targets: ``torch``, and ``ort`` or ``ort-inference``."""
     envs: dict[str, EnvConfig] = {}
@@ -112,7 +117,7 @@ class Config(ConfigTable):
             ] or members
         return names
 
-    @field_validator("baseline", "tokenizer", "plugins", "envs", "data", mode="before")
+    @field_validator("baseline", "tokenizer", "plugins", "envs", "data", "writable", mode="before")
     @classmethod
     def _check_no_nul(cls, value: object) -> object:
         if re.search(r"(?<!\\)\\x00", repr(value)):
@@ -145,6 +150,14 @@ class Project:
     config: Config
     root: Path
     file: Path | None
+    text: str = ""  # all that the file says, as it is committed
+
+    def writable(self, target: str | None = None, more: Iterable[Path] = ()) -> list[str]:
+        """List the paths that a program changes in place. ``more`` are from the working folder."""
+        own = self.config.targets.get(target or "")
+        named = [*self.config.writable, *(own.writable if own else ())]
+        paths = [self.root / os.path.expanduser(each) for each in named]
+        return [*map(str, paths), *map(os.path.abspath, more)]
 
     @functools.cached_property
     def envs(self) -> dict[str, EnvConfig]:
@@ -159,4 +172,9 @@ def load_project(path: Path | None = None) -> Project:
     if found is None:
         return Project(Config.model_construct(), Path.cwd(), None)
     file, table = found
-    return Project(validate(Config, table, f"config {file}"), file.absolute().parent, file)
+    return project_of(table, file.absolute().parent, file)
+
+
+def project_of(table: object, root: Path, file: Path) -> Project:
+    config = validate(Config, variables.filled(table, root), f"config {file}")
+    return Project(config, root, file, str(table))

@@ -11,8 +11,8 @@ from reprogate.api.tasks.base import Task
 from reprogate.config.command_line import split_command
 from reprogate.errors import BAD_PATTERN
 from reprogate.storage.documents import ConfigTable
+from reprogate.worker.command_words import FILES, PLACEHOLDER, PLACEHOLDERS, SCRATCH
 from reprogate.worker.protocol import OwnTarget
-from reprogate.worker.targets.words import FILES, PLACEHOLDER, PLACEHOLDERS, SCRATCH
 
 _KINDS = ("command", "steps", "function", "notebook")
 _NO_PROGRAM = {"model": {"model", "source"}, "encoder": {"encoder"}}  # with the keys allowed
@@ -78,6 +78,8 @@ class TargetConfig(ConfigTable):
     """Whether a GPU cell needs evidence that this code trained there. Only torch gives that."""
     requires: list[str] = []
     """Python modules without which this target's cells skip."""
+    writable: list[str] = []
+    """Files or folders that this code really changes, beside those of the top-level key."""
 
     @property
     def is_program(self) -> bool:
@@ -198,6 +200,7 @@ class TargetConfig(ConfigTable):
                 return self
         if "source" in given:
             raise ValueError("`source` is the torch model that `model` came from. Set `model`")
+        given = given - {"writable"}  # which a plugin's target may have too
         if given and len(given.intersection(_KINDS)) != 1:
             raise ValueError(
                 "give exactly one of `command`, `steps`, `function` and `notebook`, or a `model`"

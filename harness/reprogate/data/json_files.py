@@ -7,14 +7,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from reprogate.data import limits
 from reprogate.data.header import names_in
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, Progress, Table, rows_with_surrogates, strings
+from reprogate.data.table import NAME, Edit, Progress, Table, rows_with_surrogates, strings
 from reprogate.data.text import Text
 from reprogate.data.values import edit_value, spell
 
@@ -47,6 +47,7 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     for record in records:
         counts.update(name for name, _ in _leaves(record))
         limits.check_columns(len(counts))
+    source.counts = counts
     source.paths = _needed(counts, len(records), options)
     cells: dict[str, list[str | None]] = {name: [None] * len(records) for name in source.paths}
     left_out = []
@@ -215,6 +216,7 @@ class _Source:
     names: list[str] | None = None
     spelled: Sequence[str] = ()
     paths: list[str] | None = None
+    counts: Counter[str] = field(default_factory=Counter)  # of the records that have each path
 
     def lines(self, rows: Sequence[int]) -> list[int | None]:
         lines = self.all_lines()
@@ -240,8 +242,19 @@ class _Source:
     def _edit(self, value: Any, row: int, path: str, edit: Edit) -> Any:
         prefix = f"{path}." if path else ""
         if isinstance(value, dict):
-            return {key: self._edit(item, row, prefix + key, edit) for key, item in value.items()}
+            return {
+                key if self._is_column(prefix, key) else edit(None, NAME, key): self._edit(
+                    item, row, prefix + key, edit
+                )
+                for key, item in value.items()
+            }
         if isinstance(value, list) and not path:
             return [self._edit(item, row, str(index), edit) for index, item in enumerate(value)]
         column = self.paths.index(path) if self.paths and path in self.paths else None
-        return edit_value(value, partial(edit, row, column))
+        return edit_value(value, partial(edit, row, column), partial(edit, None, NAME))
+
+    def _is_column(self, prefix: str, key: str) -> bool:
+        """Tell a column's name from a key that is data, as where votes are listed by person."""
+        path = prefix + key
+        uses = sum(n for each, n in self.counts.items() if f"{each}.".startswith(f"{path}."))
+        return 2 * uses > len(self.records) and bool(re.fullmatch(r"[\w -]+", key))

@@ -22,7 +22,7 @@ from reprogate.data import (
     limits,
 )
 from reprogate.data.content import Content, read_content
-from reprogate.data.header import is_in_doubt, names_in
+from reprogate.data.header import is_guess, names_in
 from reprogate.data.options import ReadOptions
 from reprogate.data.spill import spill_bytes
 from reprogate.data.table import Edit, Progress, Source, Table
@@ -72,8 +72,8 @@ def read_table(path: Path, options: ReadOptions, progress: Progress = lambda don
         if options.split and "JSON" not in table.read_as:
             limits.pick_split([], options.split)
         table = as_sentences(table, options)
-        table.header_in_doubt = "a header" in table.read_as and is_in_doubt(table.names, options)
-        if table.header_in_doubt:
+        table.header_is_guessed = "a header" in table.read_as and is_guess(table.names, options)
+        if table.header_is_guessed and any(" " in name.strip() for name in table.names or ()):
             table.notes.append("ambiguous: the header could be a row; --no-header reads it as one")
     except limits.Unreadable as problem:
         raise UsageError(f"{path} {problem}") from None
@@ -93,12 +93,15 @@ def check_same_kind(table: Table, out: Path) -> None:
         raise UsageError(f"{out} would be written in the format of the input. Name it *{right}.")
 
 
-def save_content(table: Table, out: Path, content: bytes) -> None:
-    """Write bytes from ``table.source.dump`` to ``out``, gzipped only if it ends in ``.gz``."""
+def save_content(source: Path, table: Table, out: Path, content: bytes) -> None:
+    """Write bytes from ``table.source.dump`` to ``out``, gzipped only if it ends in ``.gz``.
+
+    Nobody may read them who may not read ``source``.
+    """
     zipped, wanted = isinstance(table.source, _Zipped), out.suffix == ".gz"
     if zipped != wanted:
         content = gzip.compress(content) if wanted else gzip.decompress(content)
-    write_atomically(out, content, "the rows")
+    write_atomically(out, content, "the rows", source.stat().st_mode if source.is_file() else 0o600)
 
 
 def _read(raw: Content, options: ReadOptions, progress: Progress) -> Table:

@@ -10,6 +10,7 @@ import pyarrow
 # Gives the replacement for a value in a row and a column. Either index is None for content that
 # is outside the table, such as a title.
 Edit = Callable[[int | None, int | None, str], str]
+NAME = -1  # in place of a column: the value names a sheet, or is a key that may itself be data
 Progress = Callable[[float], None]
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -35,7 +36,7 @@ class Table:
     malformed: dict[int, str] = field(default_factory=dict)  # rows of nulls, and what is wrong
     notes: list[str] = field(default_factory=list)
     left_out: list[str | None] = field(default_factory=list)  # values that are in no column
-    header_in_doubt: bool = False
+    header_is_guessed: bool = False  # it has none of the usual names
     stray_quotes: bool = False  # a value may begin with a quote that other readers would open
     lists: dict[int, pyarrow.Array] = field(default_factory=dict)  # by column, where they are known
     roles: tuple[int, int] | None = None  # the text and label columns, if the format fixes them

@@ -15,6 +15,8 @@ _SAMPLE = 1 << 16
 _CONTROLS = bytes([*range(9), *range(14, 27), 28, 29])
 _PLAIN_FIRST_LINE = re.compile(rb"[^\0-\x08\x0a-\x1f]{8,}[\r\n]")
 _MOST_CONTROLS = 0.1
+_UTF8_BY_CHANCE = 0.25  # of very short lines in a double-byte encoding
+_ASCII = b"text,label\n"
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,28 @@ def _guess(body: bytes) -> str:
         start = 0
     except UnicodeDecodeError as error:
         start = error.start
+    line = body.count(b"\n", 0, start) + 1
+    damaged = Unreadable(
+        f"is UTF-8, except for the byte 0x{body[start]:02X} on line {line}, and any other encoding "
+        "would garble its other lines. Correct that line, or name its --encoding."
+    )
+    if start and _has_utf8_lines(body):
+        raise damaged
     # The sample begins near the first byte that is not UTF-8, which may be far into the file.
     start = max(0, start - _SAMPLE // 2) // 4 * 4
     encoding = guess_encoding(body[start : start + _SAMPLE])
     if encoding is None:
         raise _binary()
+    if b"\0" not in body[:_SAMPLE] and _ASCII.decode(encoding, "replace") != _ASCII.decode():
+        raise damaged
     return codecs.lookup(encoding).name
+
+
+def _has_utf8_lines(body: bytes) -> bool:
+    """Say whether more of its lines are UTF-8, beyond ASCII, than a legacy encoding's would be."""
+    lines = [line for line in body.splitlines() if not line.isascii()]
+    valid = sum("\ufffd" not in line.decode(errors="replace") for line in lines)
+    return valid > len(lines) * _UTF8_BY_CHANCE
 
 
 def _is_utf8(data: Content) -> bool:

@@ -18,12 +18,14 @@ def spell(value: object) -> str | None:
     return str(value)
 
 
-def edit_value(value: object, edit: Callable[[str], str]) -> object:
+def edit_value(
+    value: object, edit: Callable[[str], str], edit_key: Callable[[str], str] = str
+) -> object:
     """Apply ``edit`` to a value's text and convert back to its type, or else to a constant."""
     if isinstance(value, list | tuple):
-        return type(value)(edit_value(item, edit) for item in value)
+        return type(value)(edit_value(item, edit, edit_key) for item in value)
     if isinstance(value, dict):
-        return {key: edit_value(item, edit) for key, item in value.items()}
+        return {edit_key(key): edit_value(item, edit, edit_key) for key, item in value.items()}
     spelled = spell(value)
     if spelled is None or (isinstance(value, float) and not math.isfinite(value)):
         return value

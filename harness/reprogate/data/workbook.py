@@ -16,7 +16,7 @@ from reprogate.data import limits
 from reprogate.data.header import find_start
 from reprogate.data.options import ReadOptions
 from reprogate.data.sniffing import SAMPLE_RECORDS
-from reprogate.data.table import Edit, Table, strings
+from reprogate.data.table import NAME, Edit, Table, strings
 from reprogate.data.values import edit_value, spell
 from reprogate.errors import unknown
 
@@ -111,7 +111,7 @@ class _Source:
         options = {"in_memory": True, "default_date_format": "yyyy-mm-dd", **verbatim}
         with xlsxwriter.Workbook(file, options) as book:
             book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # reproducible bytes
-            sheet = book.add_worksheet(self.sheet)
+            sheet = book.add_worksheet(edit(None, NAME, self.sheet) if edit else self.sheet)
             for place, index in enumerate([*range(self.body), *(self.body + row for row in rows)]):
                 row = index - self.body if index >= self.body else None
                 for column, value in enumerate(self.grid[index]):

@@ -18,8 +18,6 @@ from reprogate.diagnosing.report import Attempt
 from reprogate.environments.indexes import Indexes
 from reprogate.environments.installer import Unreachable
 from reprogate.environments.unavailable import Unavailable
-from reprogate.executors.local import TELEMETRY_OFF
-from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.redaction import redact
 from reprogate.messages.sameness import Failure, same_failure
 from reprogate.messages.signature import signature
@@ -41,7 +39,7 @@ class Attempts:
     held: Survey
     indexes: Indexes
     catalogue: Catalogue
-    rows: PrivateRows | None
+    writable: Sequence[str]
     journal: Journal[dict[str, Outcome]]
     tried: list[Attempt]
     tell: Callable[[Attempt], None]
@@ -71,11 +69,12 @@ class Attempts:
                 pins += [f"{name}=={made.packages[name]}" for name in others]
                 self.running = pins
                 words = made.redirect(self.first.words)
-                with observed(words, made.environ() | TELEMETRY_OFF) as run:
+                with observed(words, made.environ(), writable=self.writable) as run:
                     self.running = None
+                    is_intact = bool(run.workspace and made.is_intact(run.workspace))
                     outcome = self._judge(run, pins, "; ".join(made.objections))
                 pythons = {os.path.dirname(each.get("python", "")) for each in run.processes}
-                outcome.used_layer = str(made.python.parent) in pythons and made.is_intact()
+                outcome.used_layer = str(made.python.parent) in pythons and is_intact
                 return outcome
         except Unreachable:
             raise
@@ -88,7 +87,7 @@ class Attempts:
             return Outcome(attempt=Attempt(pins=pins, result="passes", detail=objections))
         if same_failure(_failure(run), _failure(self.first), ignore_counts=True):
             return Outcome(attempt=Attempt(pins=pins, result="same-failure"))
-        detail = one_line(redact(run.ending.stop.summary, self.rows))
+        detail = one_line(redact(run.ending.stop.summary))
         report = explain_crash(run, survey_of(run), self.catalogue)
         named = {
             each.facts.get("package") for each in report.diagnoses if each.confidence == "likely"

@@ -42,8 +42,8 @@ def explain_crash(run: Run, survey: Survey | None, catalogue: Catalogue) -> Tria
     setting = _setting(survey, run.main) if survey else Setting()
     final = "\n".join(map(_as_text, chain)) or str(run.ending.stop)
     report = triage(io.BytesIO(final.encode(errors="replace")), "", catalogue, setting, chain)
-    with contextlib.suppress(UsageError), run.log.open("rb") as log:  # it may be empty, or binary
-        whole = triage(log, "", catalogue, setting, chain)
+    with contextlib.suppress(UsageError):  # it may be empty, or binary
+        whole = triage(io.BytesIO(run.log), "", catalogue, setting, chain)
         report.diagnoses = _merged(report.diagnoses, whole.diagnoses, bool(chain), catalogue)
         report.failure = report.failure if chain else whole.failure
     summary = Failure(error=one_line(redact(str(run.ending.stop)), 600))
@@ -83,9 +83,14 @@ def _chain(notes: Notes) -> list[Traceback]:
 
 
 def _as_text(traceback: Traceback) -> str:
+    def code(call: Call) -> str:
+        """A message that the user's line merely holds was not raised."""
+        return (
+            call.source if call.library else re.sub(r"""(["'])[^"']* [^"']*\1""", "''", call.source)
+        )
+
     frames = [
-        f'  File "{c.file}", line {c.line}, in {c.function}\n    {c.source}'
-        for c in traceback.calls
+        f'  File "{c.file}", line {c.line}, in {c.function}\n    {code(c)}' for c in traceback.calls
     ]
     return "\n".join(["Traceback (most recent call last):", *frames, traceback.error])
 

@@ -15,8 +15,7 @@ from reprogate.diagnosing.report import DataFile
 from reprogate.errors import UsageError
 from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.text import counted, encodable, row_place
-from reprogate.triage.confirmation import confirm_with_data, inspect_file
-from reprogate.triage.privacy import rows_of
+from reprogate.triage.confirmation import confirm_with_data, inspect_file, rows_of
 from reprogate.triage.report import Diagnosis
 
 if TYPE_CHECKING:

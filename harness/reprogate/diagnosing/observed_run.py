@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +11,14 @@ from typing import Any
 
 from reprogate.api.stops import Unjudged
 from reprogate.errors import UsageError
-from reprogate.worker.commands import Ending, Sink, run_command
+from reprogate.worker.launch import Command, Recording, Sink, launch
 from reprogate.worker.observer import live, startup
+from reprogate.worker.output import Excerpt
+from reprogate.worker.source_words import files_named
+from reprogate.worker.workspace import Workspace
 
 Notes = dict[str, Any]
+_LOG_BYTES = 2 << 20, 8 << 20
 _DEFAULTS = {"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1"}
 
 
@@ -22,10 +27,11 @@ class Run:
     """A finished command. ``processes`` has the notes of each Python process, as they ended."""
 
     words: Sequence[str]
-    ending: Ending
-    log: Path  # both streams, whole
+    ending: Recording
+    log: bytes  # both streams: of a long one, the start and the end
     reports: Path  # the observer's, on training
     processes: Sequence[Notes]
+    workspace: Workspace | None
 
     @property
     def exit_code(self) -> int:
@@ -43,6 +49,12 @@ class Run:
         return next(fatal, {name: value for name, value in last.items() if name != "chain"})
 
     @property
+    def code(self) -> list[Path]:
+        """The source files that its tracebacks name, and the user's modules that it imported."""
+        own = (Path(file) for each in self.processes for file in each.get("modules", ()))
+        return [*files_named(self.ending.output), *own]
+
+    @property
     def opened(self) -> list[Path]:
         """The data files that it opened, or that its words name."""
         named = (part for word in self.words for part in word.split("="))
@@ -53,28 +65,31 @@ class Run:
 
 @contextlib.contextmanager
 def observed(
-    words: Sequence[str], environ: Mapping[str, str], sinks: tuple[Sink, Sink] | None = None
+    words: Sequence[str],
+    environ: Mapping[str, str],
+    sinks: tuple[Sink, Sink] | None = None,
+    writable: Sequence[str] = (),
 ) -> Iterator[Run]:
-    """Run a command here. With ``sinks`` for its two streams, it also gets this process's input."""
-    with tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        watching = {**_DEFAULTS, **environ, **startup.variables(environ, name), live.FOLDER: name}
-        with (folder / "log").open("wb") as log:
-
-            def logged(sink: Sink) -> Sink:
-                return lambda chunk: (log.write(chunk), sink(chunk))
-
-            try:
-                if sinks:
-                    attached = logged(sinks[0]), logged(sinks[1])
-                    ending = run_command(words, Path.cwd(), watching, attached=attached)
-                else:
-                    ending = run_command(words, Path.cwd(), watching, give_up=lambda: False)
-                    log.write(ending.output.encode())
-            except Unjudged as error:
-                raise UsageError(str(error)) from None
+    """Run a command in a workspace or, with ``sinks`` for its two streams, as the user would."""
+    log = Excerpt(*_LOG_BYTES)
+    stdout, stderr = ([log.add, sink] for sink in sinks) if sinks else ([log.add], [log.add])
+    with contextlib.ExitStack() as stack:
+        folder, watching = Path(os.devnull), {**_DEFAULTS, **environ}
+        with contextlib.suppress(OSError):  # on a full disk it runs all the same, unobserved
+            made = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(made))
+            watching |= {**startup.variables(environ, str(folder)), live.FOLDER: str(folder)}
+        workspace = (
+            None if sinks else stack.enter_context(Workspace.create([*writable, str(folder)]))
+        )
+        try:
+            ending = launch(
+                Command(words, environ=watching, stdout=stdout, stderr=stderr), workspace
+            )
+        except Unjudged as error:
+            raise UsageError(str(error)) from None
         files = sorted(folder.glob(f"*{live.SUFFIX}"), key=lambda file: file.stat().st_mtime_ns)
-        yield Run(words, ending, folder / "log", folder, list(map(_read_notes, files)))
+        yield Run(words, ending, log.content(), folder, list(map(_read_notes, files)), workspace)
 
 
 def _read_notes(file: Path) -> Notes:

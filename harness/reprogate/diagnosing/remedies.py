@@ -1,13 +1,10 @@
 """``--try-fixes``: searching the suspects' releases until the command passes."""
 
-import contextlib
 import itertools
 import logging
 import os
-import signal
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from packaging.version import Version
 
@@ -24,9 +21,9 @@ from reprogate.environments.cache import temporary_venv
 from reprogate.environments.indexes import find_indexes
 from reprogate.environments.installer import Installer, Unreachable
 from reprogate.environments.unavailable import Unavailable
-from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.redaction import redact
 from reprogate.storage.journal import Journal, file_stamps
+from reprogate.system.signals import time_limit
 
 _MOST_FOLLOW_UPS = 3  # further packages to mend, when one error gives way to the next
 _RESUME = "The same command goes on from here."
@@ -43,7 +40,7 @@ def try_fixes(
     held: Survey | None,
     catalogue: Catalogue,
     budget: float,
-    rows: PrivateRows | None,
+    writable: Sequence[str],
     tell: Callable[[Attempt], None],
 ) -> None:
     """Fill in the report's ``remedy``, ``forward``, ``tried`` and ``search``."""
@@ -59,9 +56,9 @@ def try_fixes(
         journal = Journal("fixes", inputs, dict[str, Outcome])
         if journal.entries:
             _log.info("resuming, with %d attempts already made", len(journal.entries))
-        attempts = Attempts(run, held, indexes, catalogue, rows, journal, report.tried, tell)
+        attempts = Attempts(run, held, indexes, catalogue, writable, journal, report.tried, tell)
         with (
-            _within(budget),
+            time_limit(budget, _OutOfTime),
             temporary_venv(
                 "releases to try",
                 Path.cwd(),
@@ -176,17 +173,3 @@ def _unfit(control: Outcome) -> str | None:
     if control.attempt.result != "same-failure":
         return f"With no package changed it now fails in another way: {control.attempt.detail}"
     return None
-
-
-@contextlib.contextmanager
-def _within(seconds: float) -> Iterator[None]:
-    def stop(*_: object) -> NoReturn:
-        raise _OutOfTime
-
-    before = signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)

@@ -1,7 +1,7 @@
 """What ``diagnose`` reports."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from reprogate.triage.report import TriageReport
 
@@ -25,6 +25,9 @@ class Remedy:
 
 @dataclass(kw_only=True)
 class Attempt:
+    OWN: ClassVar = {"pins", "result"}
+    OUTPUT: ClassVar = {"detail"}
+
     pins: list[str]
     result: Result
     detail: str = ""
@@ -32,10 +35,14 @@ class Attempt:
 
 @dataclass(kw_only=True)
 class DiagnoseReport(TriageReport):
+    OWN: ClassVar[set[str]] = {*TriageReport.OWN, "remedy", "forward"}
+
     exit_code: int
     """The command's own. For a signal it is 128 plus the signal's number, as in a shell."""
     watched: str | None = None
     """After a success: what the observer saw of training."""
+    observed: bool = True
+    """False after a success in which no training was seen, so that nothing could be judged."""
     data: list[DataFile] = field(default_factory=list)
     remedy: Remedy | None = None
     forward: Remedy | None = None

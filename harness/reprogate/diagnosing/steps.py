@@ -16,11 +16,11 @@ from reprogate.diagnosing.model_facts import sharpen
 from reprogate.diagnosing.observed_run import Run, observed
 from reprogate.diagnosing.report import Attempt, DiagnoseReport
 from reprogate.diagnosing.success import silent_faults
+from reprogate.messages.privacy import Door
 from reprogate.messages.redaction import redact
 from reprogate.triage.confirmation import confirm_with_doctor, reranked
-from reprogate.triage.privacy import hide_rows
 from reprogate.triage.report import Diagnosis
-from reprogate.worker.commands import Sink
+from reprogate.worker.launch import Sink
 
 _TRY_FIXES = "reprogate diagnose --try-fixes -- COMMAND"
 _BISECT = "reprogate bisect --good OLD --bad NEW -- COMMAND"
@@ -32,15 +32,20 @@ class Question:
     data: Path | None
     reading: ReadOptions
     budget: float | None  # seconds in which to try fixes, if that is wanted
+    writable: Sequence[str] = ()  # what the command may really change while they are tried
 
 
 def diagnose(
     question: Question,
     catalogue: Catalogue,
+    door: Door,
     sinks: tuple[Sink, Sink],
     tell: Callable[[Attempt], None],
 ) -> DiagnoseReport:
-    """Run the command, passing its streams to ``sinks``. ``tell`` gets each fix that is tried."""
+    """Run the command, passing its streams to ``sinks``. ``tell`` gets each fix that is tried.
+
+    ``door`` is told of the code that ran, and of the rows that it read.
+    """
     with observed(question.words, os.environ, sinks) as run:
         survey = survey_of(run) if run.ending.stop else None
         report = _first_look(run, survey, catalogue)
@@ -51,13 +56,13 @@ def diagnose(
     if survey and survey.python:
         _ask_doctor(report.diagnoses, catalogue, survey.python)
     report.diagnoses, report.data = reranked(report.diagnoses), files.describe()
-    rows = files.rows() if report.failure or report.diagnoses else None
+    door.rows = files.rows() if report.failure or report.diagnoses else None
+    door.admit_command(run.words)
+    door.admit_files([*run.code, *catalogue.plugin_files()])
     if question.budget is not None and run.ending.stop:
         from reprogate.diagnosing.remedies import try_fixes
 
-        try_fixes(report, run, survey, catalogue, question.budget, rows, tell)
-    if rows:
-        hide_rows(report, rows)
+        try_fixes(report, run, survey, catalogue, question.budget, question.writable, tell)
     _spell_out_steps(report, question)
     return report
 
@@ -70,8 +75,7 @@ def _first_look(run: Run, survey: Survey | None, catalogue: Catalogue) -> Diagno
         in_library = report.failure and report.failure.raised_in and survey
         report.next = [] if report.diagnoses else [*[_TRY_FIXES] * bool(in_library), _BISECT]
         return report
-    diagnoses, watched = silent_faults(run, catalogue)
-    return DiagnoseReport(diagnoses=diagnoses, exit_code=0, watched=watched)
+    return silent_faults(run, catalogue)
 
 
 def _ask_doctor(diagnoses: list[Diagnosis], catalogue: Catalogue, python: Path) -> None:
@@ -87,7 +91,7 @@ def _ask_doctor(diagnoses: list[Diagnosis], catalogue: Catalogue, python: Path) 
 
 def _spell_out_steps(report: DiagnoseReport, question: Question) -> None:
     """Put the user's command into each next step, and drop those that have just been taken."""
-    command = redact(shlex.join(question.words), flags=True)
+    command = redact(shlex.join(question.words))
     done = ["reprogate diagnose -- COMMAND", *[_TRY_FIXES] * (question.budget is not None)]
 
     def spelt(steps: list[str]) -> list[str]:

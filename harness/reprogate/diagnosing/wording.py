@@ -11,7 +11,7 @@ from reprogate.triage.markdown_report import Section
 def sections(report: DiagnoseReport) -> Iterator[Section]:
     ended = f"The command exited with {report.exit_code}."
     if not (report.exit_code or report.diagnoses):
-        ended += " No fault was found."
+        ended += " No fault was found." if report.observed else " Its training could not be judged."
     yield Section(ended, ended, [("watched", report.watched)] if report.watched else [])
     if report.exit_code or report.diagnoses:
         yield from markdown_report.sections(report, "No known fault fits.")

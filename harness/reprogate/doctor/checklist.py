@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 from reprogate.api.checks import Check, Finding, Severity, Survey
 from reprogate.doctor.run_check import run_check
@@ -28,6 +29,8 @@ class ReportedCheck:
 
 @dataclass
 class DoctorReport(Report):
+    OWN: ClassVar = {"findings", "checks"}  # no program of the user's runs
+
     findings: list[ReportedFinding]
     checks: list[ReportedCheck]
 

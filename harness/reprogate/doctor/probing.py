@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from reprogate.api.checks import Check, Finding, Survey
@@ -24,7 +22,8 @@ from reprogate.messages.redaction import redact
 from reprogate.messages.text import one_line
 from reprogate.messages.tracebacks import tracebacks
 from reprogate.worker import probe as script
-from reprogate.worker.commands import run_command
+from reprogate.worker.launch import TELEMETRY_OFF, Command, launch
+from reprogate.worker.workspace import Workspace
 
 _MOST_AT_ONCE = 4
 _LAZY_NAMES, _LAZY_WITH_TORCH = ["AutoTokenizer"], ["Trainer", "BertForSequenceClassification"]
@@ -85,19 +84,13 @@ def _run_probe(
 ) -> Probed:
     command = [str(survey.python), "-B", script.__file__, *arguments]
     deadline = time.monotonic() + timeout
-    with tempfile.TemporaryDirectory(prefix="reprogate-") as folder:
-        environ = {
-            **os.environ,
-            "ORT_DISABLE_TELEMETRY": "1",
-            "HF_HUB_OFFLINE": "1",
-            "TMPDIR": folder,
-        }
-        ending = run_command(
-            command,
-            Path(folder),
-            environ,
+    environ = {**os.environ, **TELEMETRY_OFF, "HF_HUB_OFFLINE": "1"}
+    with Workspace.create() as workspace:
+        workspace.is_traced = False  # the script is ours
+        ending = launch(
+            Command(command, workspace.folder, environ),
+            workspace,
             give_up=lambda: ended.is_set() or time.monotonic() > deadline,
-            private=Path(folder),
         )
     marked = [line for line in ending.output.splitlines() if line.startswith(script.MARK + "{")]
     reports = [json.loads(line.removeprefix(script.MARK)) for line in marked]

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from reprogate.api.checks import Survey
 from reprogate.errors import UsageError
+from reprogate.system.venv import Venv
 from reprogate.worker.asking import INSTALLED, ask
 
 
 def survey_python(python: Path | None, gpu: int | None) -> Survey:
     """Survey an interpreter, or its venv's folder. The default is this one."""
     named = python or Path(sys.executable)
-    inside = [named / name for name in ("bin/python", "Scripts/python.exe", "python.exe")]
-    program = next(filter(os.path.isfile, inside), None) or Path(shutil.which(named) or named)
+    inside = Venv(named).python
+    program = inside if inside.is_file() else Path(shutil.which(named) or named)
     advice = "Give --python an interpreter of 3.9 or later, or its venv."
     try:
         holds = ask(INSTALLED, str(program.absolute()))

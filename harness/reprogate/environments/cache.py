@@ -27,6 +27,7 @@ from reprogate.environments.recipe import Recipe, has_local_project
 from reprogate.environments.site_packages import borrow_bytecode
 from reprogate.environments.unavailable import Unavailable
 from reprogate.messages.redaction import redact
+from reprogate.system.venv import Venv
 
 Built = TypeVar("Built")
 _MARKER = "reprogate.json"
@@ -85,7 +86,7 @@ class Venvs:
                 f"{error.filename or venv}: {error.strerror}. The cache must be writable and have "
                 "room: XDG_CACHE_HOME moves it, and `reprogate cache prune` empties it."
             ) from None
-        return venv / "bin" / "python"
+        return Venv(venv).python
 
     def close(self) -> None:
         self._cancelled.set()
@@ -144,7 +145,7 @@ def entries() -> list[Entry]:
 
 def _is_ready(venv: Path) -> bool:
     # Its python is a link, which breaks when the Python that it was made from is removed.
-    return (venv / _MARKER).exists() and (venv / "bin" / "python").exists()
+    return (venv / _MARKER).exists() and Venv(venv).python.exists()
 
 
 def _build(installer: Installer, about: str, build: Callable[[Installer], None]) -> None:

@@ -1,10 +1,8 @@
 """Running uv for one venv."""
 
-import contextlib
 import importlib.metadata
 import os
 import re
-import signal
 import subprocess
 import tempfile
 import threading
@@ -16,8 +14,10 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from reprogate.environments.indexes import Indexes
-from reprogate.environments.site_packages import site_packages, unmet
+from reprogate.environments.site_packages import unmet
 from reprogate.environments.unavailable import Unavailable
+from reprogate.system.process_tree import ProcessTree
+from reprogate.system.venv import Venv
 
 _LONGEST_REASON = 1500
 _OFFLINE = re.compile(r"error sending request|Request failed after|[Nn]etwork (connectivity|was)")
@@ -41,7 +41,11 @@ class Installer:
 
     @property
     def python(self) -> Path:
-        return self.venv / "bin" / "python"
+        return Venv(self.venv).python
+
+    @property
+    def site_packages(self) -> Path:
+        return Venv(self.venv).site_packages
 
     def create(self, interpreter: str) -> None:
         self._uv("venv", "--no-project", "--python", interpreter, str(self.venv))
@@ -71,7 +75,7 @@ class Installer:
 
     def check_installed(self, requirements: Sequence[str]) -> None:
         """Raise if an installed version breaks its requirement: uv lets overrides win over pins."""
-        found = importlib.metadata.distributions(path=[str(site_packages(self.venv))])
+        found = importlib.metadata.distributions(path=[str(self.site_packages)])
         versions = {str(canonicalize_name(each.name)): each.version for each in found}
         if wrong := next(unmet(requirements, versions), None):
             need, have = wrong
@@ -113,7 +117,7 @@ class Installer:
         self, command: Sequence[str], environ: Mapping[str, str] | None = None
     ) -> tuple[int, str]:
         with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(
+            process = ProcessTree.start(
                 command,
                 cwd=self.root,
                 env=environ,
@@ -121,19 +125,17 @@ class Installer:
                 stdout=log,
                 stderr=log,
                 pass_fds=[self.lock],
-                start_new_session=True,
             )
             try:
-                while process.poll() is None:
+                while (code := process.poll()) is None:
                     if self.cancelled.wait(0.02):
                         raise Unavailable("the run has ended")
             finally:
-                if process.returncode is None:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                if process.poll() is None:
+                    process.kill()
                     process.wait()
             log.seek(0)
-            return process.returncode, log.read().decode(errors="replace")
+            return code, log.read().decode(errors="replace")
 
 
 def _reason(output: str) -> str:

@@ -13,9 +13,7 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-
-def site_packages(venv: Path) -> Path | None:
-    return next(venv.glob("lib/*/site-packages"), None)
+from reprogate.system.venv import Venv
 
 
 def recorded_files(metadata: Path) -> list[str]:
@@ -23,6 +21,12 @@ def recorded_files(metadata: Path) -> list[str]:
     with contextlib.suppress(OSError), (metadata / "RECORD").open(encoding="utf-8") as record:
         return [row[0] for row in csv.reader(record) if row]
     return []
+
+
+def installed_directly(paths: Iterable[Path]) -> set[str]:
+    """Name the distributions that came from a file, a folder or a URL, and not from an index."""
+    notes = (each for path in paths for each in path.glob("*.dist-info/direct_url.json"))
+    return {canonicalize_name(each.parent.name.partition("-")[0]) for each in notes}
 
 
 def declared_requirements(paths: Iterable[Path]) -> dict[str, list[str]]:
@@ -71,9 +75,7 @@ def borrow_bytecode(venv: Path, donors: Iterable[Path]) -> None:
 
     Python checks each file against its source, so a link that does not fit is only compiled anew.
     """
-    own = site_packages(venv)
-    if own is None:
-        return
+    own = Venv(venv).site_packages
     others = [donor / own.relative_to(venv) for donor in donors]
     for metadata in own.glob("*.dist-info"):
         donor = next((other for other in others if (other / metadata.name).is_dir()), None)

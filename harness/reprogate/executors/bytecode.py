@@ -4,6 +4,8 @@ import functools
 import os
 from pathlib import Path
 
+from reprogate.system.venv import Venv
+
 _SAMPLE = 40
 
 
@@ -24,6 +26,6 @@ def keep_bytecode_out(environ: dict[str, str], python: str) -> None:
 @functools.cache
 def _is_compiled(python: str) -> bool:
     """Say whether most of an interpreter's packages have bytecode, or it has none to compile."""
-    packages = sorted(Path(python).parent.parent.glob("lib/*/site-packages/*/__init__.py"))
+    packages = sorted(Venv.of(Path(python)).site_packages.glob("*/__init__.py"))
     sample = packages[:: len(packages) // _SAMPLE + 1]
     return 2 * sum(any(each.parent.glob("__pycache__/*.pyc")) for each in sample) >= len(sample)

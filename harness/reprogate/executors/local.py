@@ -18,6 +18,7 @@ from reprogate.environments.unavailable import Unavailable
 from reprogate.executors.bytecode import keep_bytecode_out
 from reprogate.executors.server_link import LocalProcess, Process, ServerLink
 from reprogate.matrix.cell_key import CPU
+from reprogate.worker.launch import TELEMETRY_OFF
 from reprogate.worker.protocol import Answer, Launch, Task, error_answer
 
 if TYPE_CHECKING:
@@ -25,9 +26,6 @@ if TYPE_CHECKING:
 
 _MOST_IDLE_SERVERS = 12  # each holds an imported framework
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
-TELEMETRY_OFF = dict.fromkeys(
-    ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DOTNET_CLI_TELEMETRY_OPTOUT"), "1"
-)
 WORKER_ENVIRON = {
     # One thread a cell keeps results bit-identical, and the imports safe to fork from.
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")},

@@ -8,7 +8,9 @@ from pathlib import Path
 from reprogate.environments.relocation import PROJECT
 from reprogate.environments.unavailable import Unavailable
 from reprogate.executors import ray_node
-from reprogate.worker.targets.project_copy import MOST_BYTES, is_shared
+from reprogate.system.venv import is_tools_folder
+
+_MOST_BYTES = 512 * 1024**2
 
 
 def witness(path: str) -> tuple[str, list[int] | None]:
@@ -21,10 +23,10 @@ def witness(path: str) -> tuple[str, list[int] | None]:
 
 def pack(name: str, path: str) -> bytes:
     """Zip a file or folder under ``name``, leaving out venvs and tools' folders."""
-    packed, room = io.BytesIO(), MOST_BYTES
+    packed, room = io.BytesIO(), _MOST_BYTES
     files = [] if os.path.isdir(path) else [Path(path)]
     for folder, below, names in os.walk(path):
-        below[:] = [each for each in below if not is_shared(Path(folder, each))]
+        below[:] = [each for each in below if not is_tools_folder(Path(folder, each))]
         files += filter(os.path.isfile, (Path(folder, each) for each in names))
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in files:
@@ -32,7 +34,7 @@ def pack(name: str, path: str) -> bytes:
             if room < 0:
                 what = "the project" if name == PROJECT else "a plugin"
                 raise Unavailable(
-                    f"a node lacks {what}, {path}, which at over {MOST_BYTES >> 20} MiB is too "
+                    f"a node lacks {what}, {path}, which at over {_MOST_BYTES >> 20} MiB is too "
                     "large to send. Put it on a file system that the nodes share."
                 )
             archive.write(file, Path(name, file.relative_to(path)))

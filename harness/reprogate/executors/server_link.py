@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import signal
 import subprocess
 import tempfile
 import threading
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from reprogate.environments.unavailable import Unavailable
+from reprogate.system.process_tree import ProcessTree
 from reprogate.worker.output import Tail
 from reprogate.worker.protocol import Answer, Launch, Task, error_answer
 
@@ -46,23 +46,19 @@ class LocalProcess:
         # The server removes this too, in case the controller is the one that gets killed.
         self._temp = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
         try:
-            self._child = subprocess.Popen(
+            self._tree = ProcessTree.start(
                 [python, str(_BOOT), json.dumps({**launch, "temp": self._temp.name})],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=environ,
-                start_new_session=True,  # Ctrl-C reaches only the controller
             )
         except OSError as error:
             self._temp.cleanup()
             raise Unavailable(
                 f"cannot start the interpreter {python}: {error.strerror}. Check `interpreter`."
             ) from None
-        assert self._child.stdin and self._child.stdout and self._child.stderr
-        self._stdin: IO[bytes] = self._child.stdin
-        self.stdout: IO[bytes] = self._child.stdout
-        self.stderr: IO[bytes] = self._child.stderr
+        self._stdin, self.stdout, self.stderr = self._tree.pipes
 
     def send(self, content: bytes) -> None:
         self._stdin.write(content)
@@ -74,16 +70,13 @@ class LocalProcess:
             self._stdin.close()
 
     def kill(self) -> None:
-        if self._child.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, signal.SIGKILL)
+        if self._tree.poll() is None:
+            self._tree.kill()
 
     def wait(self, seconds: float) -> None:
-        try:
-            self._child.wait(seconds)
-        except subprocess.TimeoutExpired:
+        if self._tree.wait(seconds) is None:
             self.kill()
-            self._child.wait()
+            self._tree.wait()
         self._temp.cleanup()
 
     def cause_of_death(self) -> None:

@@ -88,7 +88,11 @@ def conclude(results: Results) -> None:
         code, word = INTERRUPTED, "interrupted"
     elif any(cell.red for cell in results.cells):
         code, word = RED, "red"
-    elif any(cell.verdict == "error" for cell in results.cells) or results.problems:
+    elif (
+        any(cell.verdict == "error" for cell in results.cells)
+        or results.problems
+        or unobserved(results)
+    ):
         code, word = INCOMPLETE, "incomplete"
     elif not was_tested(results):
         some = any(cell.outcome != "skip" for cell in results.cells)

@@ -1,14 +1,9 @@
-"""The gate on the user's own rows: has the model got worse than chance can explain?
+"""The gate on the user's own rows: has the model got worse than chance can explain?"""
 
-Two runs are compared as if each had its own sample of rows. They really share their rows, so this
-overstates the chance of sampling, and the excess leaves room for another seed.
-"""
-
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from reprogate.api.cell import EVAL_ROWS
+from reprogate.api.falls import LEAST_FALL, LEAST_FALL_ON_A_SAMPLE, Fall, Score
 from reprogate.api.tasks import TASKS
 from reprogate.matrix.baseline import Recorded
 from reprogate.matrix.cell_key import CONTROL
@@ -16,33 +11,16 @@ from reprogate.matrix.confusion import Confusion, Tally
 from reprogate.matrix.results import CellResult
 from reprogate.matrix.tolerance import Tolerance
 
-# The least fall that counts, by scenario. The control has only a sample, where a seed matters more.
-_LEAST_FALL = {"dataset": 0.02, "model-predictions": 0.02, CONTROL: 0.1}
-_STANDARD_ERRORS = 2.58  # exceeded once in 200 runs
+_LEAST_FALL = {
+    "dataset": LEAST_FALL,
+    "model-predictions": LEAST_FALL,
+    CONTROL: LEAST_FALL_ON_A_SAMPLE,
+}
 _SCORES = {task.metric: task.metric_name for task in TASKS.values()} | {"macro_f1": "macro-F1"}
 _UNLIKELY = 0.01
 _LEAST_RECALL = 0.2  # a class that was found less often was not learned
 _CLASSES_NAMED = 5
 _LARGE_FALL = 0.1
-
-
-@dataclass(frozen=True)
-class _Fall:
-    score: str
-    then: float
-    now: float
-    allowed: float
-    rows: float
-
-    @property
-    def size(self) -> float:
-        return self.then - self.now
-
-    def __str__(self) -> str:
-        return (
-            f"{self.score} fell from {self.then:.3f} to {self.now:.3f}, where chance explains "
-            f"{self.allowed:.3f} on {self.rows:,.0f} rows"
-        )
 
 
 def worsening(
@@ -51,44 +29,50 @@ def worsening(
     """Say how a passing cell's predictions are worse than the baseline's, if they are."""
     if cell.data is None or cell.scenario not in _LEAST_FALL:
         return None
-    reasons = [str(fall) for fall in _falls(cell, before, tolerances) if fall.size > fall.allowed]
+    falls = _falls(cell, before, tolerances)
+    reasons = [f"{name} fell {fall}" for name, fall in falls if fall.is_beyond_chance]
     if cell.confusion:
         reasons += _lost_classes(cell.confusion, before)
     return "; ".join(reasons) or None
 
 
-def large_fall_by_chance(
+def doubt_about_fall(
     cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
 ) -> str | None:
-    """Give a note if a cell passed the gate with a large fall, because its rows are few."""
+    """Give a note if a cell passed with a fall that more rows, or their marks, might prove."""
     if cell.data is None or cell.scenario not in _LEAST_FALL.keys() - {CONTROL}:
         return None
-    for fall in _falls(cell, before, tolerances):
+    for name, fall in _falls(cell, before, tolerances):
+        said = f"{cell.id}: {name} fell {fall}, which chance explains"
         if fall.size > _LARGE_FALL:
-            return f"{cell.id}: {fall}. Give more evaluation rows, so that such a fall is red"
+            return f"{said}. Give more evaluation rows, so that such a fall is red"
+        if fall.size > fall.least and cell.marks and not fall.then.marks:
+            return f"{said}. Record the baseline again, so that runs are compared row by row"
     return None
 
 
 def _falls(
     cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
-) -> Iterator[_Fall]:
+) -> Iterator[tuple[str, Fall]]:
     """Give each score's change, unless the user has set a limit of their own."""
     if any(tolerances[name].max_drop is not None for name in _SCORES.keys() & tolerances):
         return
-    rows = cell.metrics.get(EVAL_ROWS)
+    rows = int(cell.metrics.get(EVAL_ROWS, 0))
+    rows_then = int(before.metrics.get(EVAL_ROWS, rows))
+    marks_then = marks = None
+    if before.marks and cell.marks and before.marks.rows == cell.marks.rows:
+        marks_then, marks = before.marks.right, cell.marks.right
     for name, spelled in _SCORES.items():
         then, now = before.metrics.get(name), cell.metrics.get(name)
         if then is None or now is None or not rows:
             continue
+        variance = None
         if name == "macro_f1" and before.classes and cell.confusion:
             variance = _f1_variance(before.classes) + _f1_variance(cell.confusion.tally())
-        else:
-            mean = min(max((then + now) / 2, 0), 1)
-            # Of one row: a correlation has its own, and an F1 is taken for a share of rows.
-            each = (1 - mean**2) ** 2 if name == "spearman" else mean * (1 - mean)
-            variance = each * (1 / rows + 1 / (before.metrics.get(EVAL_ROWS) or rows))
-        allowed = max(_STANDARD_ERRORS * math.sqrt(variance), _LEAST_FALL[cell.scenario])
-        yield _Fall(spelled, then, now, allowed, rows)
+        elif name == "spearman":
+            variance = (1 - ((then + now) / 2) ** 2) ** 2 * (1 / rows + 1 / max(rows_then, 1))
+        scores = Score(then, rows_then, marks_then), Score(now, rows, marks)
+        yield spelled, Fall(*scores, _LEAST_FALL[cell.scenario], name == "macro_f1", variance)
 
 
 def _f1_variance(tally: Tally) -> float:

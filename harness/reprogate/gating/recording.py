@@ -26,6 +26,9 @@ def update(file: Path, results: Results, force: bool) -> bool:
         results.exit_code = RED
         results.summary = f"{file} was not updated: {unfit}. Mend that, or add --force."
         return False
+    if unobserved(results) and not force:
+        results.summary = f"{file} was not updated: {unobserved(results)[0]}"
+        return False
     if not (gate.was_tested(results) or (force and results.cells and file.exists())):
         return False
     changed = _record(file, results)
@@ -80,6 +83,7 @@ def _merged(old: Baseline, results: Results) -> Baseline:
                 signature=cell.signature,
                 metrics=cell.metrics,
                 classes=cell.confusion.tally() if cell.confusion else None,
+                marks=cell.marks,
                 predictions=cell.predictions,
                 data=cell.data,
             )

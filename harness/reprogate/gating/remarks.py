@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from reprogate.config.project import Config
 from reprogate.errors import unknown
-from reprogate.gating.own_data import large_fall_by_chance
+from reprogate.gating.own_data import doubt_about_fall
 from reprogate.matrix.baseline import Baseline
 from reprogate.matrix.cell_key import CPU
 from reprogate.matrix.results import CellResult, Results
 
-UNOBSERVED = "the training of {} went unobserved (no predictions, no accuracy, no step seen)"
+UNOBSERVED = (
+    "the training of {} went unobserved (no predictions, no accuracy, no step seen): give it "
+    "`predictions` or `accuracy`"
+)
 
 
 def caveats(
@@ -19,7 +22,7 @@ def caveats(
     """Yield a note for each thing that went unchecked in gated cells, and left the run complete."""
     for cell in cells:
         before = baseline.cells.get(cell.id) if baseline and cell.verdict == "pass" else None
-        if before and (note := large_fall_by_chance(cell, before, config.metrics)):
+        if before and (note := doubt_about_fall(cell, before, config.metrics)):
             yield note
         own = config.targets.get(cell.target or "")
         if own and not own.verify_device and cell.device != CPU:

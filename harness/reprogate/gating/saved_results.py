@@ -65,6 +65,7 @@ def _join(parts: Sequence[Results]) -> Results:
         notes=sorted({note for part in parts for note in part.notes}),
         # A shard's only problem is that others are absent, which is worked out anew.
         problems=list(dict.fromkeys(p for part in parts if not part.shards for p in part.problems)),
+        shows_private=any(part.shows_private for part in parts),
         interrupted=any(part.interrupted for part in parts),
         faults={name: note for part in parts for name, note in part.faults.items()},
         environments={name: each for part in parts for name, each in part.environments.items()},

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -12,14 +11,18 @@ from pathlib import Path
 
 from reprogate.api.intake import INTEGERS, NAMES, is_integer
 from reprogate.config.targets import TargetConfig
-from reprogate.initialising.inputs import Inputs, find_inputs, format_keys
+from reprogate.initialising.inputs import Inputs, format_keys
 from reprogate.initialising.observation import Observation, is_notebook
 from reprogate.initialising.outputs import Answers, find_accuracy, find_answers
+from reprogate.initialising.variables import Variables
+from reprogate.messages.privacy import Door
+from reprogate.messages.redaction import redact
 from reprogate.messages.text import one_line
+from reprogate.worker.command_words import FILES, INPUTS, SCRATCH, STDOUT
 from reprogate.worker.targets.input_files import default_name
-from reprogate.worker.targets.words import INPUTS, SCRATCH, STDOUT
 
 _DATE = re.compile(r"\d[\d_:T.-]{4,}\d")
+_FROM_THE_RUN = (*FILES, "accuracy")  # keys whose words the program gave
 
 
 @dataclass
@@ -27,15 +30,18 @@ class Draft:
     """A config in the making. ``labels`` lists the values of that key that are worth proving."""
 
     name: str
+    variables: Variables
     keys: dict[str, object] = field(default_factory=dict)
     questions: list[str] = field(default_factory=list)
     interpreter: str | None = None
     labels: list[object] = field(default_factory=list)
     data: dict[str, object] = field(default_factory=dict)  # the user's rows, as a [data] table
+    has_predictions: bool = False
 
     def toml(self, labels: object = NAMES, own_rows: bool = False) -> str:
         lines = ["# Written by `reprogate init`. Paths are relative to this file.", ""]
-        lines += [f"# Question: {one_line(each, 600)}" for each in self.questions]
+        questions = self.variables.door.share(self.questions)
+        lines += [f"# Question: {one_line(each, 600)}" for each in questions]
         keys = {**self.keys, "labels": labels}
         order = [key for key in TargetConfig.model_fields if key in keys]
         defaults = TargetConfig.model_construct()
@@ -45,22 +51,28 @@ class Draft:
             "data": self.data if own_rows else {},
         }
         for name, table in tables.items():
-            pairs = [f"{key} = {_toml_value(value)}" for key, value in table.items()]
+            pairs = [f"{key} = {_toml_value(self._public(key, v))}" for key, v in table.items()]
             lines += [f"[{name}]", *pairs, ""] if table else []
         return "\n".join(lines)
 
+    def _public(self, key: str, value: object) -> object:
+        return self.variables.value(key, str(value)) if key in _FROM_THE_RUN else value
 
-def make_draft(seen: Observation, root: Path, taken_names: set[str]) -> Draft:
+
+def make_draft(
+    seen: Observation, inputs: Inputs | None, taken_names: set[str], door: Door, doubt: str = ""
+) -> Draft:
     """Describe the command as a target. With no ``labels``, it cannot run until it is edited."""
+    variables = Variables(door)
     name = _program_name(seen.words)
-    draft = Draft(f"{name}-script" if name in taken_names else name)
+    name = name if variables.is_public(name) else "script"
+    draft = Draft(f"{name}-script" if name in taken_names else name, variables)
     replacements: dict[str, str] = {}
-    inputs = find_inputs(seen)
     layout = format_keys(inputs.train) if inputs else None
     if inputs is None:
-        blind = "" if seen.sees_reads else ", and this file system does not record reads"
+        doubt = doubt or "No file of texts and labels was seen"
         draft.questions.append(
-            f"Where does it read its training rows? No file of texts and labels was seen{blind}. "
+            f"Where does it read its training rows? {doubt}. "
             "Put {train} in the command, or set `train` to that file's path."
         )
     elif layout is None:
@@ -70,11 +82,13 @@ def make_draft(seen: Observation, root: Path, taken_names: set[str]) -> Draft:
         )
     else:
         draft.keys |= layout
+        door.admit(*(inputs.train.table.names or ()))
         answers = _choose_answers(seen, inputs, draft)
+        draft.has_predictions = answers is not None
         _place_inputs(seen, inputs, draft, replacements)
-        _place_outputs(seen, inputs, answers, draft, replacements)
+        _place_outputs(seen, answers, draft, replacements)
         _offer_labels(seen, inputs, answers, draft)
-    _write_command(seen, root, draft, replacements)
+    _write_command(seen, draft, replacements)
     return draft
 
 
@@ -91,7 +105,7 @@ def _choose_answers(seen: Observation, inputs: Inputs, draft: Draft) -> Answers 
     held = [*(roles[role] for role in ("eval", "validation") if role in roles), *inputs.others]
     found = find_answers(seen, held, inputs.classes)
     best = next(iter(found), None)
-    if best and best.may_be_a_copy and _holds_texts(best, inputs):
+    if best and best.may_be_a_copy and _holds_texts(seen, best, inputs):
         draft.questions.append(
             f"Are the labels in {seen.shown(best.file)} predictions? They are exactly those of "
             f"{seen.shown(best.eval.path)}, so it was taken for a copy. If not, set `predictions`."
@@ -119,7 +133,7 @@ def _choose_answers(seen: Observation, inputs: Inputs, draft: Draft) -> Answers 
         f"What is {seen.shown(each.path)} for? It is read as it is, in every cell."
         for each in inputs.others
     ]
-    patterns = [] if best else find_accuracy(seen.output)
+    patterns = [] if best else find_accuracy(seen.recording.output)
     if patterns:
         draft.keys["accuracy"] = patterns[0]
     if patterns[1:]:
@@ -132,10 +146,10 @@ def _choose_answers(seen: Observation, inputs: Inputs, draft: Draft) -> Answers 
     return best
 
 
-def _holds_texts(answers: Answers, inputs: Inputs) -> bool:
+def _holds_texts(seen: Observation, answers: Answers, inputs: Inputs) -> bool:
     names = inputs.train.table.names
     text = names[inputs.train.text] if names else None
-    start = answers.file.read_bytes()[:1000].decode(errors="replace")
+    start = seen.real(answers.file).read_bytes()[:1000].decode(errors="replace")
     return bool(text and text in start and "pred" not in answers.file.name.lower())
 
 
@@ -160,27 +174,19 @@ def _place_inputs(
 
 
 def _place_outputs(
-    seen: Observation,
-    inputs: Inputs,
-    answers: Answers | None,
-    draft: Draft,
-    replacements: dict[str, str],
+    seen: Observation, answers: Answers | None, draft: Draft, replacements: dict[str, str]
 ) -> None:
-    """Send each output that the command names to ``{scratch}``. For any other, ask for a copy."""
+    """Send each output that the command names to ``{scratch}``."""
     moved: dict[Path, str] = {}
     for part, named in seen.named.items():
         if any(file.is_relative_to(named) for file in seen.read):
             continue
-        place = SCRATCH.rstrip("/") if named in seen.folders else SCRATCH + named.name
+        place = SCRATCH.rstrip("/") if os.path.isdir(named) else SCRATCH + named.name
         for file in seen.written:
             # A prefix, as in "-output model", stands for model.bin too.
             if file.is_relative_to(named) or file.with_suffix("") == named:
                 replacements[part] = place
                 moved[file] = place + str(file).removeprefix(str(named))
-    train = inputs.train.path
-    if set(seen.written) - set(moved):  # a fixed path makes each cell run in a copy of the folder
-        inside = train.is_relative_to(seen.copy)
-        draft.keys["train"] = seen.shown(train) if inside else train.name
     if answers is None:
         return
     draft.keys |= {"predictions_format": answers.format, "predictions_column": answers.column}
@@ -203,7 +209,9 @@ def _offer_labels(seen: Observation, inputs: Inputs, answers: Answers | None, dr
         own = list(map(int, classes)) if answers else sorted(map(int, classes))
         draft.labels = [*[INTEGERS] * (own == list(range(len(own)))), own]
     else:
-        draft.labels = [NAMES, classes]
+        is_public = all(map(draft.variables.is_public, classes))
+        gives_ids = answers and not answers.direct
+        draft.labels = [NAMES, classes] if is_public else [INTEGERS if gives_ids else NAMES]
     train = inputs.train
     draft.data = {"train": seen.shown(train.path)}
     if "eval" in inputs.roles and inputs.roles["eval"].labels:
@@ -211,9 +219,7 @@ def _offer_labels(seen: Observation, inputs: Inputs, answers: Answers | None, dr
     draft.data |= {"text": train.name(train.text), "label": train.name(train.label)}
 
 
-def _write_command(
-    seen: Observation, root: Path, draft: Draft, replacements: dict[str, str]
-) -> None:
+def _write_command(seen: Observation, draft: Draft, replacements: dict[str, str]) -> None:
     if is_notebook(seen.words):
         draft.keys["notebook"] = seen.words[0]
         return
@@ -222,16 +228,12 @@ def _write_command(
     if python:
         program = "python"
         if not os.path.samefile(Path(python).absolute().parent, Path(sys.executable).parent):
-            path = Path(python).absolute()
-            draft.interpreter = str(path.relative_to(root) if path.is_relative_to(root) else path)
+            draft.interpreter = redact(seen.shown(Path(python).absolute()), home=True)
     if replacements:
         parts = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
         part = re.compile(rf"""(?<![^\s=,;'"<>|&])(?:{parts})(?![^\s,;'"<>|&])""")
         rest = [part.sub(lambda found: replacements[found[0]], word) for word in rest]
-    words = [
-        w if re.fullmatch(r"[\w@%+=:,./{}-]+", w) else shlex.quote(w) for w in (program, *rest)
-    ]
-    draft.keys["command"] = " ".join(words)
+    draft.keys["command"] = draft.variables.command_line([program, *rest])
     if any(re.fullmatch(r"(?:.*=)?(?:cpu|cuda(?::\d+)?)", word) for word in rest):
         draft.questions.append("Does it take a device? Put {device} there to test GPU faults too.")
 

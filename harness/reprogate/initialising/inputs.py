@@ -1,6 +1,8 @@
 """Working out which of the files that a command read hold its rows, and in what format."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +23,12 @@ _FORMATS = {
     "fastText": "fasttext",
     "CoNLL": "conll",
 }
-# "eval" comes before "validation", because "val" is a part of it.
-_ROLE_WORDS = {"eval": "test|eval|predict|hold|held", "validation": "val|dev", "train": "train|trn"}
+_ROLE_WORDS = {
+    "eval": "test|eval|evaluation|predict|hold|held",
+    "validation": "val|valid|validation|dev",
+    "train": "train|trn",
+}
+_MOST_READINGS = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Inputs:
     roles: dict[str, DataFile]
     others: list[DataFile]
     questions: list[str]
+    is_named: bool  # the training file's name or flag says what it is
 
     @property
     def classes(self) -> list[str]:
@@ -47,16 +54,29 @@ class Inputs:
         return sorted(labels - set(MISSING_LABELS))
 
 
-def find_inputs(seen: Observation) -> Inputs | None:
-    """Give the files' roles, or ``None`` if no file that was read has texts and labels."""
-    files = [f for f in seen.read if f.suffix.lower() not in _NOT_DATA]
-    files = [f for f in files if not _MODEL_FILES.fullmatch(f.name)]
+def find_inputs(seen: Observation) -> list[Inputs]:
+    """List the ways to give roles to the files that were read, the likeliest first."""
+    files = list(filter(_may_be_data, seen.read))
     labelled = [dataset for dataset in map(_labelled, files) if dataset]
-    if not labelled:
-        return None
     hints = {file: _role_by_name(seen, file) for file in files}
-    train = max(labelled, key=lambda d: (hints[d.path] == "train", not hints[d.path], d.table.rows))
-    inputs = Inputs(train, {}, [], [])
+    labelled.sort(key=lambda d: (hints[d.path] != "train", bool(hints[d.path]), -d.table.rows))
+    if not labelled:
+        return []
+    alike = [each for each in labelled if _like(labelled[0], each.path)][:_MOST_READINGS]
+    unnamed = dict.fromkeys(files)  # a name that was wrong about one file says nothing of the rest
+    return [_around(each, files, hints if each is alike[0] else unnamed) for each in alike]
+
+
+def is_labelled(file: Path) -> bool:
+    return os.path.isfile(file) and _may_be_data(file) and _labelled(file) is not None
+
+
+def _may_be_data(file: Path) -> bool:
+    return file.suffix.lower() not in _NOT_DATA and not _MODEL_FILES.fullmatch(file.name)
+
+
+def _around(train: Dataset, files: list[Path], hints: Mapping[Path, str | None]) -> Inputs:
+    inputs = Inputs(train, {}, [], [], is_named=hints[train.path] == "train")
     for file in filter(None, (_like(train, path) for path in files)):
         role = "train" if file.path == train.path else hints[file.path]
         if role and role not in inputs.roles and (role != "train" or file.path == train.path):
@@ -137,7 +157,9 @@ def _role_by_name(seen: Observation, file: Path) -> str | None:
     parts = [re.escape(part) for part, path in seen.named.items() if path == file]
     flags = [flag for part in parts for flag in re.findall(rf"(-[\w-]+)[ =]{part}(?!\S)", line)]
     names = [*flags, file.name, Path(seen.shown(file)).parent.name]
-    roles = (
-        r for name in names for r, words in _ROLE_WORDS.items() if re.search(words, name.lower())
-    )
-    return next(roles, None)
+    for name in names:
+        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        for role, stems in _ROLE_WORDS.items():  # whole words: "latest" is no test
+            if any(re.fullmatch(f"(?:{stems})(?:ing|set|data|out|file)?", word) for word in words):
+                return role
+    return None

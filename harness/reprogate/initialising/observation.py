@@ -1,97 +1,109 @@
-"""Running the user's command once in a private copy, to see which files it reads and writes."""
+"""Running the user's command in a workspace, to see which files it reads and writes."""
 
+import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from reprogate.api.stops import Unjudged
 from reprogate.errors import UsageError
-from reprogate.executors.local import TELEMETRY_OFF
 from reprogate.messages.text import one_line
-from reprogate.worker.commands import run_command
-from reprogate.worker.places import users_place
+from reprogate.worker.launch import TELEMETRY_OFF, Command, Recording, launch
+from reprogate.worker.leftovers import Files
+from reprogate.worker.places import is_users, users_place
 from reprogate.worker.targets import run_notebook
-from reprogate.worker.targets.project_copy import copy_project
-from reprogate.worker.targets.reads import mark_unread, was_read
+from reprogate.worker.workspace import Workspace
 
-_MOST_BYTES = 8 * 1024**3  # it is copied once, where a cell's copy is made many times
 _TOKEN = re.compile(r"""[^\s=,;'"<>|&]+""")
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One successful run. Its paths are absolute, and those of the project lie in ``copy``."""
+    """One run. Its paths are absolute, and as the program knows them."""
 
     words: Sequence[str]
-    copy: Path
+    root: Path
     named: dict[str, Path]  # each part of the command that may be a path
-    folders: set[Path]  # those of them that were folders before the run
     read: list[Path]
-    written: list[Path]
+    written: dict[Path, Path]  # with the place where each really is
     stdout: Path
-    output: str
-    sees_reads: bool  # false on a file system that keeps no access times
+    recording: Recording
+    files: Files
 
     def shown(self, path: Path) -> str:
         """Give a path as the user knows it."""
-        return str(path.relative_to(self.copy) if path.is_relative_to(self.copy) else path)
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def real(self, output: Path) -> Path:
+        return self.written.get(output, output)
+
+    def require_success(self) -> "Observation":
+        if self.recording.stop:
+            place = users_place(self.recording.frames, [self.root])
+            where = f" at {place['file']}:{place['line']}" if place else ""
+            raise UsageError(
+                f"the command failed{where}, so nothing was written. Give one that works in this "
+                f"folder. It said: {one_line(str(self.recording.stop))}"
+            )
+        return self
 
 
-def observe(command: Sequence[str], root: Path, work: Path) -> Observation:
-    """Run the command in a copy of ``root`` under ``work``, passing its output on."""
-    # A path into the project must lead into the copy, and one out of it to where it really is.
-    inside = re.compile(rf"(?<![^\s='\"]){re.escape(str(root))}(/|$)")
-    words = [inside.sub(lambda found: "" if found[1] else ".", word) for word in command]
-    above = re.compile(r"(?<![^\s='\"])(?=\.\./)")
-    words = [above.sub(lambda _: f"{root}/", word) for word in words]
-    try:
-        copy = copy_project(root, work / "project", [], most_bytes=_MOST_BYTES)
-        named = {part: Path(os.path.normpath(copy / part)) for part in _parts(words)}
-        named = {part: path for part, path in named.items() if not copy.is_relative_to(path)}
-        folders = set(filter(os.path.isdir, named.values()))
-        # Shared places are only looked at: their access times are not ours to reset.
-        shared = [p for p in named.values() if not Path(os.path.realpath(p)).is_relative_to(copy)]
-        own = _stamps([copy])
-        sees_reads = False not in [mark_unread(file) for file in own if file.stat().st_size]
-        before = own | _stamps(shared)
-        notebook = [sys.executable, run_notebook.__file__, str(copy / words[0])]
-        environ = {**os.environ, **TELEMETRY_OFF, "PWD": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
-        ending = run_command(
-            notebook if is_notebook(words) else words,
-            copy,
-            environ,
-            echo=True,
-            give_up=lambda: False,
-            stdout=work / "stdout",
-        )
-    except Unjudged as error:
-        raise UsageError(str(error)) from None
-    if ending.stop:
-        place = users_place(ending.frames, [copy])
-        where = f" at {place['file']}:{place['line']}" if place else ""
-        raise UsageError(
-            f"the command failed{where}, so nothing was written. Give one that works in this "
-            f"folder. It said: {one_line(str(ending.stop))}"
-        )
-    written = [
-        file for file, stamp in _stamps([copy, *shared]).items() if before.get(file) != stamp
-    ]
-    read = [
-        file
-        for file in before
-        if file not in written and file.exists()
-        if (was_read(file) if sees_reads and file in own else file in named.values())
-    ]
-    return Observation(
-        words, copy, named, folders, read, written, work / "stdout", ending.output, sees_reads
-    )
+class Runs(contextlib.ExitStack):
+    """Runs one command, each time in a new workspace. What it wrote stays until the block ends."""
+
+    def __init__(self, command: Sequence[str], root: Path, writable: Sequence[str]) -> None:
+        super().__init__()
+        inside = re.compile(rf"(?<![^\s='\"]){re.escape(str(root))}(/|$)")
+        self._words = [inside.sub(lambda found: "" if found[1] else ".", w) for w in command]
+        self._root, self._writable = root, writable
+        self.hidden: Sequence[Path] = ()
+
+    def observe(self, replaced: Mapping[Path, bytes] = {}, echo: bool = False) -> Observation:
+        """Run it, with other content in the ``replaced`` files. ``echo`` passes its output on."""
+        root, words = self._root, self._words
+        workspace = self.enter_context(Workspace.create(self._writable))
+        for path in self.hidden:
+            workspace.hide(path)
+        for number, (path, content) in enumerate(replaced.items()):
+            (workspace.folder / str(number)).write_bytes(content)
+            workspace.place(path, workspace.folder / str(number))
+        notebook = [sys.executable, run_notebook.__file__, str(root / words[0])]
+        environ = {**os.environ, **TELEMETRY_OFF, "PYTHONDONTWRITEBYTECODE": "1"}
+        environ |= {"HF_HUB_OFFLINE": "1"} if any(map(os.path.isdir, self.hidden)) else {}
+        stdout, shown = workspace.folder / "stdout", [sys.stderr.buffer.write] * echo
+        try:
+            with stdout.open("wb") as saved:
+                program = notebook if is_notebook(words) else words
+                command = Command(program, root, environ, None, [*shown, saved.write], shown)
+                recording = launch(command, workspace)
+        except Unjudged as error:
+            raise UsageError(str(error)) from None
+        named = {part: Path(os.path.normpath(root / part)) for part in _parts(words)}
+        named = {part: path for part, path in named.items() if not root.is_relative_to(path)}
+        opened = workspace.read().values() if workspace.is_traced else named.values()
+        read = [
+            file
+            for file in opened
+            if any(file.is_relative_to(place) for place in (root, *named.values()))
+            if os.path.isfile(file) and is_users(str(file)) and ".git" not in file.parts
+        ]
+        # The workspace knows a file by its real path, and the user by the link that leads there.
+        links = [each for each in (*named.values(), *root.iterdir()) if each.resolve() != each]
+        written = {_through(links, file): real for file, real in workspace.written().items()}
+        files = Files.of(workspace, recording.stop is None)
+        return Observation(words, root, named, read, written, stdout, recording, files)
 
 
 def is_notebook(words: Sequence[str]) -> bool:
     return len(words) == 1 and words[0].endswith(".ipynb")
+
+
+def _through(links: Sequence[Path], file: Path) -> Path:
+    link = next((each for each in links if file.is_relative_to(each.resolve())), None)
+    return link / file.relative_to(link.resolve()) if link else file
 
 
 def _parts(words: Sequence[str]) -> list[str]:
@@ -102,14 +114,3 @@ def _parts(words: Sequence[str]) -> list[str]:
         for part in parts
         if part and part[0] != "-" and len(part.encode("utf-8", "replace")) < 250
     ]
-
-
-def _stamps(places: Iterable[Path]) -> dict[Path, tuple[int, int]]:
-    """Give the size and time of each file at or under these places, leaving links aside."""
-    files = []
-    for place in places:
-        files += [place] if os.path.isfile(place) else []
-        for folder, _, names in os.walk(place):
-            files += [Path(folder, n) for n in sorted(names) if not Path(folder, n).is_symlink()]
-    found = ((file, file.stat()) for file in files if os.path.isfile(file))
-    return {file: (status.st_size, status.st_mtime_ns) for file, status in found}

@@ -54,8 +54,8 @@ def find_answers(
     order = sorted(classes, key=int) if all(map(is_integer, classes)) else list(classes)
     found: list[Answers] = []
     for output in (*seen.written, seen.stdout):
-        if output.stat().st_size <= _MOST_BYTES:
-            found += _readings(output, files, order)
+        if seen.real(output).stat().st_size <= _MOST_BYTES:
+            found += _readings(output, seen.real(output).read_bytes(), files, order)
 
     def likelihood(each: Answers) -> tuple[bool, ...]:
         named = [bool(_SAYS_PREDICTED.search(name)) for name in (str(each.column), each.file.name)]
@@ -76,8 +76,9 @@ def find_accuracy(output: str) -> list[str]:
     ]
 
 
-def _readings(output: Path, files: Sequence[DataFile], order: list[str]) -> Iterator[Answers]:
-    content = output.read_bytes()
+def _readings(
+    output: Path, content: bytes, files: Sequence[DataFile], order: list[str]
+) -> Iterator[Answers]:
     first = PredictionFile(content, "lines", None, order)
     likely = first.likely_format()
     # A single column under a header looks like lines, and scores on lines look like a table.

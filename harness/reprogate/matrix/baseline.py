@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from reprogate.errors import UsageError
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.confusion import Tally
-from reprogate.matrix.predictions import Predictions
+from reprogate.matrix.predictions import Marks, Predictions
 from reprogate.matrix.results import VersionChange
 from reprogate.storage.documents import Document, read_document
 
@@ -23,6 +23,7 @@ class Recorded(BaseModel):
     signature: str | None = None
     metrics: dict[str, int | float] = {}
     classes: Tally | None = None
+    marks: Marks | None = None
     predictions: dict[str, Predictions] = {}
     data: str | None = None
     """The name of the data file that is part of the id."""

@@ -1,12 +1,24 @@
-"""What an exported model predicted, kept so that another runtime can be compared with it."""
+"""What a target predicted, kept so that another run can be compared with it row by row."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 UNSURE = "?"
+
+
+class Marks(BaseModel):
+    """How right each prediction was. They hold no text and no label's name."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+    rows: str
+    """A digest of the rows."""
+    right: list[Annotated[str, StringConstraints(pattern="^[0-9]+$")]]
+    """For each class, or once for all rows: a digit a row, from 0 for wrong to 9 for right."""
 
 
 class Predictions(BaseModel):

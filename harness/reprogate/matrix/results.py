@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -11,7 +11,7 @@ from reprogate.api.cell import STEPS, UNJUDGED
 from reprogate.api.tasks import TASKS
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.confusion import Confusion
-from reprogate.matrix.predictions import Predictions
+from reprogate.matrix.predictions import Marks, Predictions
 from reprogate.matrix.selection import Axes, Selection, split_selector
 from reprogate.matrix.tolerance import Tolerance
 from reprogate.messages.text import code_place
@@ -63,6 +63,13 @@ class Where(_Part):
 class CellResult(_Part):
     """One cell's outcome and verdict."""
 
+    OWN: ClassVar = {
+        *("id", "scenario", "variant", "target", "env", "device", "data", "outcome", "verdict"),
+        *("signature", "open_checksum", "fault", "provoked", "changes", "doctor"),
+        *("confusion", "marks", "predictions"),
+    }
+    OUTPUT: ClassVar = {"message", "log"}
+
     id: str
     scenario: str
     variant: str | None
@@ -100,6 +107,8 @@ class CellResult(_Part):
     curves: dict[str, list[float | None]] = {}
     confusion: Confusion | None = None
     """On your own rows, where nothing was injected."""
+    marks: Marks | None = Field(default=None, exclude_if=lambda each: each is None)
+    """On the same rows."""
     predictions: dict[str, Predictions] = Field(default={}, exclude_if=lambda each: not each)
     """Those of an exported model, by file."""
     log: str = ""
@@ -174,6 +183,9 @@ class Results(Document):
     """The results of a run."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
+    OWN: ClassVar = {
+        *("summary", "problems", "faults", "environments", "selections", "required", "shards"),
+    }
 
     cells: list[CellResult]
     exit_code: int = 3
@@ -192,6 +204,9 @@ class Results(Document):
     tolerances: dict[str, Tolerance] = {}
     shards: Shards | None = None
     """``null`` unless these results are only a part of their plan."""
+
+    shows_private: bool = Field(default=False, exclude_if=lambda each: not each)
+    """Whether it was written with ``--show-private``."""
 
     def unobserved_targets(self) -> list[str]:
         """List the targets that passed with no prediction, no accuracy and no step to show."""

@@ -1,4 +1,4 @@
-"""Keeping the user's rows out of a message or a log.
+"""Keeping rows that are known out of a message or a log, even where their words are public.
 
 A word is shown only if it is known not to be private: either no part of the rows spells it, in any
 case and with any separators, or it is one of the plain words of which errors are made.
@@ -8,7 +8,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from reprogate.messages.haystack import Haystack
@@ -44,7 +44,7 @@ def _public_words() -> frozenset[str]:
 
 def is_public(text: str) -> bool:
     """Say whether a text is made only of words that tell nothing of anybody's rows."""
-    return all(map(_is_plain, _tokens(text)))
+    return all(map(is_plain, tokens_of(text)))
 
 
 class PrivateRows:
@@ -59,9 +59,9 @@ class PrivateRows:
         """Replace whatever may come from these rows. The words of the user's ``code`` do not."""
         if not (text and self._lines):
             return text
-        tokens = _tokens(text)
+        tokens = tokens_of(text)
         spelled = [_spelling(token[0]) for token in tokens]
-        safe = {_spelling(token[0]) for token in _tokens(code)}
+        safe = {_spelling(token[0]) for token in tokens_of(code)}
         counts = {found.span(): _spelling(found[0]) for found in _COUNTED.finditer(text)}
         quoted = self._haystack.holding(counts.values())
         exempt = [span for span, count in counts.items() if count not in quoted]
@@ -70,18 +70,21 @@ class PrivateRows:
         suspects = [
             at
             for at, token in enumerate(tokens)
-            if not (_is_plain(token) or spelled[at] in safe or token.start() in shown)
+            if not (is_plain(token) or spelled[at] in safe or token.start() in shown)
         ]
         held = self._haystack.holding(spelled[at] for at in suspects)
         hidden = {at for at in suspects if spelled[at] in held or self._may_be_foreign(tokens[at])}
-        spans: list[Span] = [tokens[at].span() for at in self._spread(hidden, spelled)]
-        return _GAP.sub(
-            DATA, cover(text, [*spans, *self._labels_in(text), *self.quotations.find(text)])
-        )
+        return _GAP.sub(DATA, cover(text, self.widen(text, tokens, hidden)))
+
+    def widen(self, text: str, tokens: Sequence[re.Match[str]], hidden: set[int]) -> list[Span]:
+        """Give the spans of the ``hidden`` tokens, and of plain words that quote these rows."""
+        spelled = [_spelling(token[0]) for token in tokens]
+        spans = [tokens[at].span() for at in self._spread(set(hidden), spelled)]
+        return [*spans, *self._labels_in(text), *self.quotations.find(text)]
 
     def shares_a_phrase(self, text: str) -> bool:
         """Say whether two neighbouring words of a text are neighbours in the rows too."""
-        spelled = (_spelling(token[0]) for token in _tokens(text))
+        spelled = (_spelling(token[0]) for token in tokens_of(text))
         return bool(self._haystack.holding(map("".join, itertools.pairwise(spelled))))
 
     def _labels_in(self, text: str) -> Iterator[Span]:
@@ -114,11 +117,11 @@ class PrivateRows:
         return Haystack([_spelling("\n".join(line.replace("\n", " ") for line in self._lines))])
 
 
-def _tokens(text: str) -> list[re.Match[str]]:
+def tokens_of(text: str) -> list[re.Match[str]]:
     return [token for token in _TOKEN.finditer(text) if token.lastgroup]
 
 
-def _is_plain(token: re.Match[str]) -> bool:
+def is_plain(token: re.Match[str]) -> bool:
     word = token["word"] or ""
     is_small = word.isascii() and word.isdigit() and len(word) < 3
     return is_small or word.lower() in _public_words() or bool(_TYPE.fullmatch(word))

@@ -18,7 +18,7 @@ _RUN = 4  # this many words in the data's own order count as a quotation
 _WORD = re.compile(r"\w+")
 # In a log, an escape such as \n separates two words.
 _LOGGED_WORD = re.compile(r"\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})|(\w+)")
-_QUOTED = re.compile(r"""(?<![^\Wb])(['"`])((?:(?!\1)[^\n]){1,2000})\1(?!\w)""")
+QUOTED = re.compile(r"""(?<![^\Wb])(['"`])((?:(?!\1)[^\n]){1,2000})\1(?!\w)""")
 _IDENTIFYING = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|\b(?=\w*\d{3})\w{6,}")
 # Words that errors quote for their own reasons. Hiding them would hide the cause.
 _PUBLIC = {"text", "label", "labels", "loss", "logits", "nan", "none", "null", "na", "n a"}
@@ -59,7 +59,7 @@ class Quotations:
         return Haystack(f" {phrase} " for phrase in self._phrases)
 
     def _quoted(self, text: str) -> Iterator[_Suspect]:
-        for quoted in _QUOTED.finditer(text):
+        for quoted in QUOTED.finditer(text):
             words = [found[1].lower() for found in _LOGGED_WORD.finditer(quoted[2]) if found[1]]
             if words and " ".join(words) not in _PUBLIC:
                 # The last word may be cut short.

@@ -1,15 +1,23 @@
-"""The signature of a failure on the user's own rows, which goes into a file that they commit."""
+"""The signature of a failure in the user's code, which goes into a file that they commit."""
 
 import hashlib
 import re
 
+from reprogate.messages.privacy import Door
 from reprogate.messages.private_rows import PrivateRows, is_public
 from reprogate.messages.quotations import DATA
 from reprogate.messages.signature import signature
 
 _OWN_WORDING = ("wrong result", "signal", "timeout")
 _SEALED = re.compile(r"[^:]+: (?:\w+ )?\[[0-9a-f]{12}\]")
+_CHECKSUM = re.compile(r" \[([0-9a-f]{4})\]$")
 _START = re.compile(r"[^:]+: (?:(?:[\w<>]+\.)*([A-Z][A-Za-z]*(?:Error|Exception))\b)?")
+
+
+def public_signature(opened: str, door: Door) -> str:
+    """Hide a signature's private words. A checksum then still tells it from others."""
+    hidden = door.hide(opened)
+    return opened if hidden == opened else f"{hidden} [{checksum(opened)}]"
 
 
 def private_signature(
@@ -35,6 +43,12 @@ def fit_to_show(stored: str) -> str:
 
 def is_same(stored: str, now: str, open_checksum: str | None) -> bool:
     """Compare with a baseline's signature, which may be the open form of a sealed one."""
+    checksums = [_CHECKSUM.search(each) for each in (stored, now)]
+    if any(checksums):  # which words are public may have changed, with the code
+        then, since = (
+            c[1] if c else checksum(s) for c, s in zip(checksums, (stored, now), strict=True)
+        )
+        return then == since and stored.partition(":")[0] == now.partition(":")[0]
     is_open = not _SEALED.fullmatch(stored) and _start(stored) == now.partition("[")[0]
     return stored == now or (is_open and checksum(stored) == open_checksum)
 

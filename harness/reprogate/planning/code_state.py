@@ -3,11 +3,11 @@
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reprogate.matrix.results import CodeState
-from reprogate.worker.targets.project_copy import is_shared
+from reprogate.system.venv import is_tools_folder
 
 # Of the files that git does not track, only these count: a run's own outputs lie among the rest.
 _SOURCES = (
@@ -23,9 +23,10 @@ def code_state(root: Path, outputs: list[Path]) -> CodeState:
         names = [name for name in _walk(root) if name.lower().endswith(_SOURCES)]
     else:
         top = _git(root, "rev-parse", "--show-cdup") or ""
-        changed = _git(root, "diff", "--name-only", "--no-relative", "-z", "HEAD") or ""
+        # Not `git diff`, which rewrites the index.
+        changed = _git(root, "status", "--porcelain", "-z", "-uno", "--no-renames") or ""
         untracked = _git(root, "ls-files", "--others", "--exclude-standard", "-z") or ""
-        names = [top + name for name in changed.split("\0") if name]
+        names = [top + name[3:] for name in changed.split("\0") if name]
         names += [name for name in untracked.split("\0") if _is_own_source(root, name)]
     skipped = {path.resolve() for path in outputs}
     names = sorted(name for name in names if (root / name).resolve() not in skipped)
@@ -35,9 +36,18 @@ def code_state(root: Path, outputs: list[Path]) -> CodeState:
     return CodeState(commit=commit, changes=digest.hexdigest()[:12] if names else None)
 
 
+def committed_files(root: Path, paths: Sequence[Path]) -> list[str]:
+    """Give the names of those files, at or below these paths, that git tracks."""
+    inside = [str(each) for each in paths if each.is_relative_to(root)]
+    tracked = _git(root, "--literal-pathspecs", "ls-files", "-z", "--", *inside) if inside else None
+    return (tracked or "").split("\0")
+
+
 def _git(root: Path, *arguments: str) -> str | None:
     try:
-        ran = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=True)
+        ran = subprocess.run(
+            ["git", "--no-optional-locks", *arguments], cwd=root, capture_output=True, check=True
+        )
     except (OSError, subprocess.CalledProcessError):
         return None
     return os.fsdecode(ran.stdout).strip("\n")
@@ -49,7 +59,7 @@ def _is_own_source(root: Path, name: str) -> bool:
 
 
 def _is_foreign(folder: Path) -> bool:
-    return is_shared(folder) or folder.name.startswith(".")
+    return is_tools_folder(folder) or folder.name.startswith(".")
 
 
 def _walk(root: Path) -> Iterator[str]:

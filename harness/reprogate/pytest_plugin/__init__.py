@@ -13,6 +13,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--reprogate", action="store_true", help="Collect reprogate's cells as tests.")
     group.addoption("--reprogate-config", metavar="FILE", help="As reprogate run --config.")
     group.addoption("--reprogate-baseline", metavar="FILE", help="As reprogate run --baseline.")
+    group.addoption(
+        "--reprogate-show-private", action="store_true", help="As reprogate run --show-private."
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

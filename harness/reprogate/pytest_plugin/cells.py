@@ -15,6 +15,7 @@ from reprogate.messages.text import one_line, printable
 from reprogate.reports.layout import explain
 from reprogate.running.loading import Run, load
 from reprogate.running.request import Request
+from reprogate.running.sharing import ResultsDoor
 from reprogate.running.single_cells import SingleCells
 
 _NODE = "reprogate"
@@ -26,9 +27,12 @@ class CellCollection:
     def __init__(self, config: pytest.Config) -> None:
         named = [config.getoption(f"reprogate_{name}") for name in ("config", "baseline")]
         file, baseline = (Path(path) if path else None for path in named)
+        door = ResultsDoor(config.getoption("reprogate_show_private"))
         running = contextlib.ExitStack()
         try:
-            self._run = running.enter_context(load(Request(config=file, baseline=baseline)))
+            self._run = running.enter_context(
+                load(Request(config=file, baseline=baseline), door=door)
+            )
         except UsageError as error:
             raise pytest.UsageError(f"reprogate: {error}") from None
         config.add_cleanup(running.close)
@@ -60,8 +64,9 @@ class CellCollection:
         return {self._tested[key] for key in cells_that_count(list(self._tested))} == {False}
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        # pytest would exit 0 when everything skips.
-        if self._only_skipped and session.exitstatus == pytest.ExitCode.OK:
+        # pytest would exit 0 when everything skips, or nothing shows that a target trained.
+        untested = self._only_skipped or not all(self._observed.values())
+        if untested and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

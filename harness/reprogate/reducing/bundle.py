@@ -10,41 +10,50 @@ import shlex
 import shutil
 import sys
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from reprogate import __version__
 from reprogate.messages.markdown import code, text
-from reprogate.messages.redaction import redact
+from reprogate.messages.privacy import Door
 from reprogate.messages.text import counted, printable
 from reprogate.reducing.probes import DATA
 from reprogate.reducing.reduction import Reduced
 from reprogate.worker.asking import INSTALLED, ask
 
 _OUTPUT_LINES = 200
-_SHORT_NAME = 7  # "train" or "emails" is no secret, and is part of other words
 _WORTH_LISTING = re.compile(
     r"python|numpy|pandas|torch|onnx.*|tokenizers|transformers|scikit-learn"
 )
 
 
-def make_bundle(
-    reduced: Reduced, source: Path, command: Sequence[str], hide: Callable[[str], str]
-) -> bytes:
+@dataclass
+class _Said:
+    """What a bundle quotes of the command."""
+
+    OUTPUT: ClassVar = {"failure", "output"}
+
+    line: str
+    failure: str
+    output: str
+
+
+def make_bundle(reduced: Reduced, source: Path, command: Sequence[str], door: Door) -> bytes:
     """Build the zip. The data file gets a neutral name, since the original's may be private."""
     assert reduced.content is not None
-    name = "data" + "".join(source.suffixes[-2:] if source.suffix == ".gz" else [source.suffix])
-    typed = shlex.join(hide(word.replace(DATA, name)) for word in command)
-    line = redact(typed, flags=True)
-    stem = source.stem if len(source.stem) > _SHORT_NAME else "data"
+    suffix = "".join(source.suffixes[-2:] if source.suffix == ".gz" else [source.suffix])
+    name = "data" + suffix * door.is_public(suffix)
     versions = _versions(command[0])
-    output = printable(
-        hide(reduced.output.replace(source.name, name).replace(stem, "data"))
-    ).splitlines()
+    door.admit(*versions)
+    typed = shlex.join(word.replace(DATA, name) for word in command)
+    said = door.share(_Said(typed, reduced.failure, reduced.output.replace(source.name, name)))
+    line, output = said.line, printable(said.output).splitlines()
     summary = [
         f"# A failure on {counted(len(reduced.rows), 'row')}",
         f"{code(line)} fails with:",
-        code(reduced.failure),
+        code(said.failure),
         f"The values in {code(name)} are synthetic, and the failure was confirmed on them."
         if reduced.scrubbed
         else f"**{code(name)} holds original data: it was not scrubbed.**",
@@ -57,7 +66,7 @@ def make_bundle(
         name: reduced.content,
         "command.txt": line + "\n",
         "versions.json": json.dumps(versions, indent=2) + "\n",
-        "error.txt": "\n".join([reduced.failure, "", *output[-_OUTPUT_LINES:]]) + "\n",
+        "error.txt": "\n".join([said.failure, "", *output[-_OUTPUT_LINES:]]) + "\n",
         "README.md": "\n\n".join(summary) + "\n",
     }
     archive = io.BytesIO()

@@ -4,24 +4,27 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from reprogate.data.dataset import read_dataset
 from reprogate.data.options import ReadOptions
 from reprogate.data.reader import check_same_kind, save_content
 from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED
+from reprogate.messages.privacy import Door
 from reprogate.messages.text import counted, row_place
 from reprogate.reducing.bundle import make_bundle
 from reprogate.reducing.reduction import Reduced, Reduction
 from reprogate.reducing.settings import Settings
 from reprogate.storage.atomic import write_atomically
 from reprogate.storage.report import Report
-from reprogate.worker import processes
 
 _ROWS_SHOWN = 10
 
 
 @dataclass(kw_only=True)
 class ReduceReport(Report):
+    OUTPUT: ClassVar = {"failure", "message"}
+
     rows: list[int]
     lines: list[int | None]
     runs: int
@@ -37,29 +40,26 @@ def reduce_file(
     settings: Settings,
     out: Path,
     bundle: Path | None,
+    door: Door,
     tell: Callable[[str], None],
     progress: Callable[[str], None],
 ) -> tuple[ReduceReport, int]:
-    """Reduce and save a file; return the report and exit code. Kills every child process."""
+    """Reduce and save a file; return the report and exit code."""
     dataset = read_dataset(file, reading)
     check_same_kind(dataset.table, out)
     for line in (dataset.describe(), *dataset.table.notes):
         tell(f"{file}: {line}")
-    reduction = Reduction(dataset, settings, progress)
-    processes.adopt_orphans()
-    try:
-        reduced = reduction.run()
-    finally:
-        processes.kill_descendants()
-
+    reduction = Reduction(dataset, settings, door, progress)
+    reduced = reduction.run()
+    is_shareable = reduced.scrubbed or reduced.is_unconfirmed or not settings.scrub
     short = reduced.content is None or (reduced.shortfall and settings.scrub)
     code = INTERRUPTED if reduced.interrupted else INCOMPLETE if short else GREEN
     lines = list(dataset.table.source.lines(reduced.rows))
-    message = _message(reduced, lines, reduction.probes.runs, out)
-    if reduced.content is not None:
-        save_content(dataset.table, out, reduced.content)
+    message = _message(reduced, lines, reduction.probes.runs, out, is_shareable)
+    if reduced.content is not None and is_shareable:
+        save_content(file, dataset.table, out, reduced.content)
     if bundle and code == GREEN:
-        content = make_bundle(reduced, file, settings.command, reduction.hide)
+        content = make_bundle(reduced, file, settings.command, door)
         write_atomically(bundle, content, "the bundle")
     if bundle:
         message += f"\nwrote {bundle}" if code == GREEN else "\nno bundle was written"
@@ -75,7 +75,9 @@ def reduce_file(
     return report, code
 
 
-def _message(reduced: Reduced, lines: list[int | None], runs: int, out: Path) -> str:
+def _message(
+    reduced: Reduced, lines: list[int | None], runs: int, out: Path, is_written: bool
+) -> str:
     if reduced.content is None:
         return "nothing was written: the first run had not finished. Give it a larger --budget."
     places = [
@@ -92,4 +94,10 @@ def _message(reduced: Reduced, lines: list[int | None], runs: int, out: Path) ->
         kept = f", apart from the characters {''.join(reduced.kept)!a}" if reduced.kept else ""
         return "\n".join([*heading, f"wrote {out}; its values are synthetic{kept}"])
     why = f": {reduced.shortfall}" if reduced.shortfall else ""
-    return "\n".join([*heading, f"wrote {out}, which is NOT scrubbed and holds original data{why}"])
+    if not is_written:
+        ending = f"nothing was written{why}. --no-scrub writes these rows as they are."
+    elif reduced.is_unconfirmed:
+        ending = f"wrote {out}; its values are synthetic, and were not yet seen to fail{why}"
+    else:
+        ending = f"wrote {out}, which is NOT scrubbed and holds original data{why}"
+    return "\n".join([*heading, ending])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from reprogate.api.stops import Stopped
 from reprogate.messages.sameness import Failure, same_failure, without_counts
 from reprogate.messages.signature import signature
-from reprogate.worker.commands import Ending
+from reprogate.worker.launch import Recording
 
 Hide = Callable[[str], str]
 
@@ -21,7 +21,7 @@ def describe_stop(stop: Stopped, hide: Hide) -> str:
 class OriginalFailure:
     """How the command failed on the whole file, or whatever ``match`` finds in its output."""
 
-    first: Ending
+    first: Recording
     hide: Hide
     match: re.Pattern[str] | None
 
@@ -31,7 +31,7 @@ class OriginalFailure:
         assert self.first.stop is not None
         return describe_stop(self.first.stop, self.hide)
 
-    def recurs_in(self, ending: Ending, also_hide: Sequence[Hide] = ()) -> bool:
+    def recurs_in(self, ending: Recording, also_hide: Sequence[Hide] = ()) -> bool:
         """Say whether a run failed in this way.
 
         ``also_hide`` holds other ways to take a scrubbed file's values out of its error.

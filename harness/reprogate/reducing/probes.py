@@ -1,8 +1,5 @@
 """Running the user's command on candidate files."""
 
-import os
-import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -11,7 +8,9 @@ from pathlib import Path
 
 from reprogate.api.stops import Unjudged
 from reprogate.errors import UsageError
-from reprogate.worker.commands import Ending, run_command
+from reprogate.worker.launch import Command, Recording, launch
+from reprogate.worker.leftovers import Files
+from reprogate.worker.workspace import Workspace
 
 DATA = "{data}"
 
@@ -21,22 +20,29 @@ class OutOfBudget(Exception):
 
 
 class Probes:
-    """Runs the command on candidate files. Each run has a private folder for data and TMPDIR.
+    """Runs the command on candidate files. Each run has a workspace of its own.
 
     The command's output is never shown or stored: it may quote the data.
     """
 
     def __init__(
-        self, command: Sequence[str], name: str, budget: float | None, timeout: float | None
+        self,
+        command: Sequence[str],
+        name: str,
+        budget: float | None,
+        timeout: float | None,
+        writable: Sequence[str],
     ) -> None:
         self.runs = 0
         self.timeout = timeout
         self._command = command
         self._name = name
+        self._writable = writable
+        self.code: set[Path] = set()  # the user's source files that it has read
         self._deadline = time.monotonic() + budget if budget is not None else float("inf")
         self._cancelled = threading.Event()
 
-    def run(self, files: Sequence[bytes]) -> list[Ending]:
+    def run(self, files: Sequence[bytes]) -> list[Recording]:
         """Run on all the files at once. However this ends, no process or file is left."""
         if files and time.monotonic() >= self._deadline:
             raise OutOfBudget
@@ -48,27 +54,24 @@ class Probes:
                 self._cancelled.set()
                 raise
 
-    def _run(self, content: bytes) -> Ending:
+    def _run(self, content: bytes) -> Recording:
         limit = time.monotonic() + (self.timeout or float("inf"))
 
         def give_up() -> bool:
             return self._cancelled.is_set() or time.monotonic() > min(limit, self._deadline)
 
-        folder = Path(tempfile.mkdtemp(prefix="reprogate-"))
         try:
-            file, temporary = folder / "data" / self._name, folder / "tmp"
-            file.parent.mkdir()
-            temporary.mkdir()
-            file.write_bytes(content)
-            command = [word.replace(DATA, str(file)) for word in self._command]
-            environ = {**os.environ, "TMPDIR": str(temporary)}
-            ending = run_command(command, Path.cwd(), environ, give_up=give_up, private=folder)
+            with Workspace.create(self._writable) as workspace:
+                file = workspace.folder / "data" / self._name
+                file.parent.mkdir()
+                file.write_bytes(content)
+                words = [word.replace(DATA, str(file)) for word in self._command]
+                ending = launch(Command(words), workspace, give_up)
+                self.code.update(Files.of(workspace, ending.stop is None).code)
         except Unjudged as error:
             raise UsageError(str(error)) from None
         except OSError as error:
-            raise UsageError(f"cannot write to {folder}: {error.strerror}. Set TMPDIR.") from None
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            raise UsageError(f"cannot make a workspace: {error.strerror}. Set TMPDIR.") from None
         if ending.stop and ending.stop.kind == "timeout" and time.monotonic() <= limit:
             raise OutOfBudget
         return ending

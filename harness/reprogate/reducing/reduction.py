@@ -1,6 +1,5 @@
 """One reduction: confirm the failure, shrink the rows, scrub what is left, confirm again."""
 
-import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,9 @@ from typing import NamedTuple
 
 from reprogate.checking.inspection import Rules, inspect
 from reprogate.data.dataset import Dataset
+from reprogate.data.table import NAME
 from reprogate.errors import UsageError
+from reprogate.messages.privacy import Door
 from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.quotations import Quotations
 from reprogate.messages.redaction import redact
@@ -19,7 +20,8 @@ from reprogate.reducing.probes import OutOfBudget, Probes
 from reprogate.reducing.search import Shrinker
 from reprogate.reducing.settings import Settings
 from reprogate.reducing.suspects import order_rows
-from reprogate.worker.commands import Ending
+from reprogate.worker.launch import Recording
+from reprogate.worker.source_words import files_named
 
 _LEAST_TIMEOUT = 60
 
@@ -44,21 +46,28 @@ class Reduced:
     minimal: bool = False
     scrubbed: bool = False
     interrupted: bool = False
+    is_unconfirmed: bool = False  # its values are synthetic, and were not seen to fail
     shortfall: str = ""
     kept: list[str] = field(default_factory=list)
 
 
 class Reduction:
-    def __init__(self, dataset: Dataset, settings: Settings, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: Settings, door: Door, tell: Callable[[str], None]
+    ) -> None:
+        self._door = door
         self._dataset = dataset
         self._settings = settings
         self._tell = tell
         self._dump = dataset.table.source.dump
         name = dataset.path.name
-        self.probes = Probes(settings.command, name, settings.budget, settings.timeout)
+        self.probes = Probes(
+            settings.command, name, settings.budget, settings.timeout, settings.writable
+        )
         self._private = PrivateRows(dataset.table.values(), dataset.labels.unique().to_pylist())
+        door.admit_command(settings.command)
         self._reduced = Reduced(list(range(dataset.table.rows)))
-        self._endings: dict[bytes, Ending] = {}
+        self._endings: dict[bytes, Recording] = {}
 
     def run(self) -> Reduced:
         """Give the best result, also when the budget or Ctrl-C cuts the search off."""
@@ -73,6 +82,9 @@ class Reduction:
         except (OutOfBudget, KeyboardInterrupt) as stop:
             reduced.interrupted = isinstance(stop, KeyboardInterrupt)
             reduced.scrubbed = False
+            if self._settings.scrub and reduced.content is not None:
+                reduced.content = self._dump(reduced.rows, self._scrubber(frozenset(), ()))
+                reduced.is_unconfirmed = not self._header_may_be_a_row()
             why = "it was interrupted" if reduced.interrupted else "the budget ran out"
             reduced.shortfall = f"{why}; run the same command again to resume"
         return reduced
@@ -81,12 +93,11 @@ class Reduction:
         """Take quotations, secrets and the home folder out of a text, and leave it comparable."""
         return redact(self._private.quotations.hide(redact(text)), home=True)
 
-    def _shown(self, ending: Ending) -> str:
-        """Describe a run on the original rows, with nothing of them."""
+    def _shown(self, ending: Recording) -> str:
+        """Describe a run on the original rows."""
         if self._settings.match is not None and self._failure.recurs_in(ending):
             return str(self._failure)
-        private = functools.partial(redact, rows=self._private, home=True)
-        return describe_stop(ending.stop, private) if ending.stop else "it succeeded"
+        return describe_stop(ending.stop, self.hide) if ending.stop else "it succeeded"
 
     def _confirm(self) -> None:
         """Run the whole file twice (once if resuming) to check that it fails consistently."""
@@ -96,6 +107,8 @@ class Reduction:
         started = time.monotonic()
         (first,) = self.probes.run([whole])
         self.probes.timeout = settings.timeout or _LEAST_TIMEOUT + 10 * (time.monotonic() - started)
+        self._door.admit_files([*files_named(first.output), *self.probes.code])
+        self._door.rows = self._private
         self._failure = OriginalFailure(first, self.hide, settings.match)
         if not self._failure.recurs_in(first):
             raise UsageError(self._why_not_failing(first, whole))
@@ -115,7 +128,7 @@ class Reduction:
             )
         self._memory.put(str(self._failure).encode(), True)
 
-    def _why_not_failing(self, first: Ending, whole: bytes) -> str:
+    def _why_not_failing(self, first: Recording, whole: bytes) -> str:
         path = self._dataset.path
         original = path.read_bytes() if path.is_file() and first.stop is None else whole
         if original != whole and self.probes.run([original])[0].stop is not None:
@@ -157,11 +170,11 @@ class Reduction:
         reduced, originals = self._reduced, list[str]()
 
         def collect(row: int | None, column: int | None, value: str) -> str:
-            originals.append(value)
+            originals.extend([] if column == NAME and self._door.is_public(value) else [value])
             return value
 
         def candidate(kept: frozenset[str]) -> _Candidate:
-            scrubber = scrub.Scrubber(kept, self._dataset.label_columns, originals)
+            scrubber = self._scrubber(kept, originals)
             content = self._dump(reduced.rows, scrubber)
             synthetic = Quotations(scrubber.values, scrubber.values)
             hiders = [lambda text: self.hide(synthetic.hide(text))]
@@ -186,12 +199,24 @@ class Reduction:
         reduced.scrubbed = not words and (confirmed or self._fails([best], "scrubbing")[0])
         reduced.content = best.content if reduced.scrubbed else reduced.content
         reduced.kept = sorted(trait for trait in shrinker.best if trait and not words)
-        if reduced.scrubbed and self._dataset.table.header_in_doubt:
+        if reduced.scrubbed:
+            final = self._scrubber(shrinker.best, originals)
+            self._dump(reduced.rows, final)
+            self._door.admit(*final.values)
+        if reduced.scrubbed and self._header_may_be_a_row():
             reduced.scrubbed = False
             reduced.shortfall = "its header may be a row; pass --header or --no-header"
         elif not reduced.scrubbed:
             needs = f"{words} of its original words" if confirmed else "its original content"
-            reduced.shortfall = f"the failure needs {needs}, which had to stay"
+            reduced.shortfall = f"the failure needs {needs}"
+
+    def _scrubber(self, kept: frozenset[str], originals: Sequence[str]) -> scrub.Scrubber:
+        return scrub.Scrubber(kept, self._dataset.label_columns, originals, self._door.is_public)
+
+    def _header_may_be_a_row(self) -> bool:
+        """A header is kept as it is, so a guessed one must be made of public words."""
+        table = self._dataset.table
+        return table.header_is_guessed and not all(map(self._door.is_public, table.names or ()))
 
     def _confirm_result(self) -> None:
         """Run the final file if its failure is only known from the cache, and keep its output."""

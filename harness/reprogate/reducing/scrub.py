@@ -8,9 +8,10 @@ character that is not an ASCII letter or digit, and each word.
 import random
 import re
 import string
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Callable, Collection, Iterable, Set
 
 from reprogate.data.dataset import MISSING_LABELS, NULL_LIKE
+from reprogate.data.table import NAME
 
 SHAPE = ""
 _TOKEN = re.compile(r"[A-Za-z0-9]+|[^ ]")
@@ -44,7 +45,14 @@ def original_content(kept: Set[str]) -> int:
 class Scrubber:
     """An ``Edit`` that scrubs one candidate. What it invents depends only on the values' order."""
 
-    def __init__(self, kept: Set[str], labels: Collection[int], originals: Iterable[str]) -> None:
+    def __init__(
+        self,
+        kept: Set[str],
+        labels: Collection[int],
+        originals: Iterable[str],
+        is_public: Callable[[str], bool],
+    ) -> None:
+        self._is_public = is_public
         self.values: list[str] = []
         self._kept = kept
         self._labels = labels
@@ -63,6 +71,8 @@ class Scrubber:
         return _WORD.sub(lambda word: _copy_case(word[0], back.get(word[0].lower(), word[0])), text)
 
     def _scrub(self, row: int | None, column: int | None, value: str) -> str:
+        if column == NAME and self._is_public(value):
+            return value
         is_label = column in self._labels
         all_kept = self._kept >= {SHAPE, *_TOKEN.findall(value)}
         if all_kept or value.strip() in (*MISSING_LABELS, *NULL_LIKE):

@@ -18,6 +18,7 @@ class Settings:
     timeout: float | None = None
     jobs: int = 1
     scrub: bool = True
+    writable: Sequence[str] = ()
 
 
 def parse_settings(
@@ -27,6 +28,7 @@ def parse_settings(
     timeout: str | None,
     jobs: int,
     scrub: bool,
+    writable: Sequence[str],
 ) -> Settings:
     if not any(DATA in word for word in words):
         raise UsageError("put {data} in the command, where it takes the file: -- train.py {data}")
@@ -37,7 +39,7 @@ def parse_settings(
     except BAD_PATTERN as error:
         raise UsageError(f"--match is not a regular expression: {error}.") from None
     seconds = _seconds("--budget", budget), _seconds("--timeout", timeout)
-    return Settings(words, pattern, *seconds, jobs, scrub)
+    return Settings(words, pattern, *seconds, jobs, scrub, writable)
 
 
 def _seconds(flag: str, time: str | None) -> float | None:

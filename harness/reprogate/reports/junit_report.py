@@ -5,7 +5,6 @@ import io
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from reprogate.errors import INCOMPLETE
-from reprogate.gating.remarks import unobserved
 from reprogate.matrix.results import CellResult, Results
 from reprogate.messages.text import one_line, printable
 from reprogate.reports.layout import explain, folded
@@ -33,9 +32,6 @@ def _document(results: Results, share: int) -> bytes:
             Error(one_line("; ".join([results.summary, *results.problems])), "incomplete")
         ]
         cases.append(gate)
-    for line in unobserved(results):
-        cases.append(TestCase("the training was observed", "reprogate"))
-        cases[-1].result = [Skipped(one_line(line), "unobserved")]
     suite = TestSuite("reprogate")
     suite.add_testcases(cases)
     for note in results.notes:

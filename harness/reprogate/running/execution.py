@@ -1,5 +1,6 @@
 """Running a plan's cells, several at once, and each red failure a second time."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
@@ -11,10 +12,11 @@ from reprogate.environments.devices import gpus_needed
 from reprogate.gating.verdicts import set_verdict
 from reprogate.matrix.cell_key import CONTROL, CPU, CellKey
 from reprogate.matrix.confusion import Confusion, Tally
-from reprogate.matrix.predictions import Predictions
+from reprogate.matrix.predictions import Marks, Predictions
 from reprogate.matrix.results import CellResult, Where
 from reprogate.planning.plan import Plan
 from reprogate.running.causes import explain_failure
+from reprogate.running.evidence import met_leftovers, require_evidence
 from reprogate.running.loading import Run
 from reprogate.running.outcomes import OutcomeReader
 from reprogate.running.tasks import submit
@@ -37,15 +39,22 @@ class Execution:
         self.notes: list[str] = []
         self.environments: dict[str, dict[str, str]] = {}
         self._run = run
-        self._reader = OutcomeReader(
-            run.tasks.trials.get("whole"), run.project.config.show_labels, run.tasks.task
-        )
+        self._reader = OutcomeReader(run)
         self._pythons: dict[str, str] = {}
         self._blockers: dict[tuple[str, int], list[str]] = {}
         self._controls: dict[CellKey, Answer] = {}
         self._control_locks: dict[CellKey, threading.Lock] = {}
         # pydantic finishes a model on first use. If two threads meet there, one gets no fields.
-        for model in (CellResult, Confusion, Predictions, Tally, Where, EnvConfig, TargetConfig):
+        for model in (
+            CellResult,
+            Confusion,
+            Marks,
+            Predictions,
+            Tally,
+            Where,
+            EnvConfig,
+            TargetConfig,
+        ):
             model.model_rebuild()
 
     def run_all(self, finished: Callable[[CellResult], None]) -> None:
@@ -115,10 +124,13 @@ class Execution:
 
     def _attempt(self, key: CellKey, fresh: bool = False) -> CellResult:
         run = self._run
-        is_shared = key.scenario == CONTROL and not fresh
-        answer = (
-            self._control(key) if is_shared else submit(run.pool, run.tasks.for_cell(key, fresh))
-        )
+        is_control = key.scenario == CONTROL
+        answer = self._control(key) if is_control and not fresh else self._submit(key, fresh)
+        if answer.get("others") and not is_control and met_leftovers(answer, self._control(key)):
+            answer = self._submit(key, fresh)
+        if hidden := answer.get("leftovers"):
+            paths = ", ".join(os.path.relpath(each, run.project.root) for each in hidden)
+            self.notes.append(f"{key.target} trains without what an earlier run left: {paths}")
         if answer.get("versions"):
             self.environments.setdefault(key.env, answer["versions"])
             self._pythons.setdefault(key.env, answer["python"])
@@ -134,13 +146,31 @@ class Execution:
             explain_failure(
                 cell, answer, run.catalogue, lambda: self._control(key)["outcome"] == "pass"
             )
+        elif cell.outcome == "pass" and self._has_unplanned_control(key):
+            require_evidence(cell, answer, self._control(key))
         return cell
+
+    def _submit(self, key: CellKey, fresh: bool = False) -> Answer:
+        task = self._run.tasks.for_cell(key, fresh)
+        if control := self._controls.get(self._control_of(key)):
+            task["leftovers"] = control.get("leftovers", [])
+        return submit(self._run.pool, task)
+
+    def _has_unplanned_control(self, key: CellKey) -> bool:
+        """Say whether a user's target could pass with no cell to show that it learns."""
+        run, control = self._run, self._control_of(key)
+        is_planned = control in self.plan.cells or (
+            self.plan.shards is not None and control.id in self.plan.shards.cells
+        )
+        return run.request.gated and run.tasks.is_users(key.target) and not is_planned
+
+    def _control_of(self, key: CellKey) -> CellKey:
+        return CellKey(CONTROL, None, self._run.selection.data, *key.setup)
 
     def _control(self, key: CellKey) -> Answer:
         """Give the answer of a cell's control. It runs once, whether or not the plan has it."""
-        run = self._run
-        control = CellKey(CONTROL, None, run.selection.data, *key.setup)
+        control = self._control_of(key)
         with self._control_locks.setdefault(control, threading.Lock()):
             if control not in self._controls:
-                self._controls[control] = submit(run.pool, run.tasks.for_cell(control))
+                self._controls[control] = self._submit(control)
         return self._controls[control]

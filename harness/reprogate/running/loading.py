@@ -1,7 +1,9 @@
 """The first step of a run: reading and checking everything that its request names."""
 
 import contextlib
+import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Trial
 from reprogate.catalogue.plugins import Catalogue, load_catalogue
 from reprogate.config.project import Project, load_project
+from reprogate.config.variables import require_values
 from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.executors.capacity import Capacity, local_capacity
@@ -22,6 +25,7 @@ from reprogate.planning.cell_tasks import check_fit, follows_run, own_tasks
 from reprogate.planning.names import select
 from reprogate.running import last_failed
 from reprogate.running.request import Request
+from reprogate.running.sharing import ResultsDoor
 from reprogate.running.tasks import Tasks
 from reprogate.storage.atomic import check_writable
 
@@ -43,11 +47,15 @@ class Run:
     selection: Selection
     tasks: Tasks
     notes: list[str]  # on how the data file was read
+    door: ResultsDoor
 
 
 @contextlib.contextmanager
 def load(
-    request: Request, project: Project | None = None, catalogue: Catalogue | None = None
+    request: Request,
+    project: Project | None = None,
+    catalogue: Catalogue | None = None,
+    door: ResultsDoor | None = None,
 ) -> Iterator[Run]:
     """Read the config, plugins, baseline and data, and start the executor.
 
@@ -56,23 +64,41 @@ def load(
     require_posix("running cells")
     project = project or load_project(request.config)
     request, config = request.with_data_of(project), project.config
+    require_values(request.data and (request.data, request.eval), "data")
+    for name in request.targets or config.targets:
+        require_values(config.targets.get(name), f"targets.{name}")
     catalogue = catalogue or load_catalogue(config.plugins, project.root)
     if request.executor not in catalogue.executors:
         raise unknown("executor", request.executor, catalogue.executors)
     file = _find_baseline(request, project) if request.gated else None
     baseline = load_baseline(file, request.update_baseline) if file else None
+    door = door or ResultsDoor()
+    door.admit(project.text)
+    door.admit_files(catalogue.plugin_files(), project.root)
+    data = _data_name(request.data, baseline, door) if request.data else None
     with contextlib.closing(catalogue.executors[request.executor].start()) as pool:
         capacity = getattr(pool, "capacity", None) or local_capacity()
-        selection = _select(request, project, catalogue, capacity)
+        selection = _select(request, project, catalogue, capacity, data)
         trials, notes, task = _load_rows(request, project)
         _name_after(task, selection, catalogue)
         named = project.root / config.tokenizer if config.tokenizer else None
         tokenizer = read_tokenizer(request.tokenizer or named)
         timeout, fresh = _timeout(request, project), request.isolation == "fresh"
         encoder = _find_encoder(request, project, catalogue)
-        tasks = Tasks(project, catalogue, trials, timeout, fresh, tokenizer, task, encoder)
+        python = _find_python(request.python) if request.python else None
+        tasks = Tasks(project, catalogue, trials, timeout, fresh, tokenizer, task, encoder, python)
         yield Run(
-            request, project, catalogue, file, baseline, pool, capacity, selection, tasks, notes
+            request,
+            project,
+            catalogue,
+            file,
+            baseline,
+            pool,
+            capacity,
+            selection,
+            tasks,
+            notes,
+            door,
         )
 
 
@@ -108,15 +134,31 @@ def _find_baseline(request: Request, project: Project) -> Path | None:
     return path
 
 
+def _find_python(named: Path) -> Path:
+    found = named if named.is_dir() else shutil.which(named)
+    if found is None:
+        raise UsageError(f"--python {named} does not exist. Give an interpreter or a venv.")
+    return Path(os.path.abspath(found))
+
+
+def _data_name(file: Path, baseline: Baseline | None, door: ResultsDoor) -> str:
+    """Name the data file in cell ids: by a digest, unless its name is public or recorded."""
+    name = os.fsencode(file.name).decode(errors="replace")
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    unnamed = f"data-{digest}{file.suffix * door.is_public(file.suffix)}"
+    recorded = {cell.data for cell in baseline.cells.values()} if baseline else set()
+    is_public = name in recorded or (unnamed not in recorded and door.is_public(name))
+    return name if is_public else unnamed
+
+
 def _select(
-    request: Request, project: Project, catalogue: Catalogue, capacity: Capacity
+    request: Request, project: Project, catalogue: Catalogue, capacity: Capacity, data: str | None
 ) -> Selection:
     flags = Axes(**{axis: list(getattr(request, axis)) for axis in Axes.model_fields})
-    name = os.fsencode(request.data.name).decode(errors="replace") if request.data else None
     red = last_failed.recall(project) if request.last_failed else None
     if red == []:
         raise UsageError("no cell was red in the last run here. Run without --last-failed.")
-    return select(project, catalogue, flags, name, red, capacity.gpus)
+    return select(project, catalogue, flags, data, red, capacity.gpus)
 
 
 def _load_rows(request: Request, project: Project) -> tuple[dict[str, Trial], list[str], Task]:

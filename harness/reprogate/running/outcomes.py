@@ -1,41 +1,44 @@
-"""Turning a worker's answer into a cell's result: redacted, with its signature."""
+"""Turning a worker's answer into a cell's result: with a signature that may be committed."""
 
 from reprogate.api.generated import generated_trial
-from reprogate.api.tasks import PLAIN
-from reprogate.api.tasks.base import Task
-from reprogate.api.trial import Trial
 from reprogate.matrix.cell_key import CellKey
 from reprogate.matrix.confusion import Confusion
+from reprogate.matrix.predictions import Marks
 from reprogate.matrix.results import CellResult, Where
 from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.quotations import Quotations
 from reprogate.messages.redaction import redact
-from reprogate.messages.sealing import private_signature
+from reprogate.messages.sealing import private_signature, public_signature
 from reprogate.messages.signature import signature
 from reprogate.messages.text import encodable
+from reprogate.running.loading import Run
 from reprogate.worker.protocol import Answer
 
 
 class OutcomeReader:
-    """Reads the answers of one run. ``own_rows`` is the whole ``--data`` file, if there is one."""
+    """Reads the answers of one run, and tells its door what is public in them."""
 
-    def __init__(self, own_rows: Trial | None, show_labels: bool, task: Task = PLAIN) -> None:
-        self._show_labels = show_labels
+    def __init__(self, run: Run) -> None:
+        self._run, self._door = run, run.door
+        own_rows, task = run.tasks.trials.get("whole"), run.tasks.task
         rows = [row for part in vars(own_rows).values() for row in part] if own_rows else []
         texts = (text for row in rows for text in task.texts(row))
-        self._private = PrivateRows(texts, task.classes(rows))
-        self._has_rows = bool(rows)
+        self._door.rows = PrivateRows(texts, task.classes(rows)) if rows else None
         # Generated rows are no secret, but which one an error quotes may change between runs.
         generated = generated_trial()
         self._generated = Quotations(row.text for row in (*generated.train, *generated.eval))
 
     def read(self, key: CellKey, answer: Answer) -> CellResult:
-        place = answer.get("where")
-        rows, code = self._private if key.data else None, place["source"] if place else ""
+        run, place = self._run, answer.get("where")
+        rows = self._door.rows if key.data else None
+        self._door.words.update(answer.get("public_words", ()))
+        is_ours = run.catalogue.is_built_in("scenarios", key.scenario)
+        is_public = is_ours and not (rows or run.tasks.is_users(key.target))
+        if is_public:
+            self._door.public_cells.add(key.id)
 
-        def shown(text: str, rows: PrivateRows | None = rows) -> str:
-            text = text.encode("utf-8", "backslashreplace").decode()
-            return redact(text, rows, code=code)
+        def shown(text: str) -> str:
+            return redact(text.encode("utf-8", "backslashreplace").decode())
 
         message, detail = shown(answer.get("message", "")), shown(answer.get("detail", ""))
         cell = CellResult.of(
@@ -49,13 +52,17 @@ class OutcomeReader:
             seconds=round(answer.get("seconds", 0.0), 3),
         )
         if counted := answer.get("confusion"):
-            cell.confusion = Confusion.of(answer["classes"], counted, self._show_labels)
+            show_labels = run.project.config.show_labels
+            cell.confusion = Confusion.of(answer["classes"], counted, show_labels)
+        if marks := answer.get("marks"):
+            cell.marks = Marks(rows=marks[0], right=marks[1])
         if cell.outcome == "fail":
-            kind, said = answer["kind"], shown(answer["message"], None)
-            if rows and self._has_rows:
-                cell.signature, cell.open_checksum = private_signature(kind, said, rows, code)
+            kind, code = answer["kind"], place["source"] if place else ""
+            if rows:
+                cell.signature, cell.open_checksum = private_signature(kind, message, rows, code)
             else:
-                cell.signature = signature(kind, said if key.data else self._generated.hide(said))
+                opened = signature(kind, message if key.data else self._generated.hide(message))
+                cell.signature = opened if is_public else public_signature(opened, self._door)
             if place:
                 cell.where = Where(
                     file=encodable(place["file"]), line=place["line"], cell=place["cell"]

@@ -9,6 +9,7 @@ from reprogate.api.names import check_list
 from reprogate.data.options import ReadOptions, spell_columns
 from reprogate.matrix.results import Results
 from reprogate.running.request import Request
+from reprogate.running.sharing import ResultsDoor
 from reprogate.running.steps import run_quietly
 
 
@@ -44,8 +45,12 @@ def run(
     shard: str | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
     encoder: str | os.PathLike[str] | None = None,
+    python: str | os.PathLike[str] | None = None,
+    show_private: bool = False,
 ) -> Results:
     """Do what ``reprogate run`` does with these flags, printing nothing.
+
+    The results are those of ``--json``: private words are hidden, unless ``show_private``.
 
     :raises UsageError: where the command exits with 2.
     """
@@ -86,5 +91,7 @@ def run(
         shard=shard,
         tokenizer=None if tokenizer is None else Path(tokenizer),
         encoder=None if encoder is None else os.fspath(encoder),
+        python=None if python is None else Path(python),
     )
-    return run_quietly(request)
+    door = ResultsDoor(show_private)
+    return door.share(run_quietly(request, door=door))

@@ -39,6 +39,7 @@ class Request:
     tokenizer: Path | None = None
     eval: Path | None = None
     encoder: str | None = None
+    python: Path | None = None
     with_naive: bool = False  # adds the naive twin of each default target
     gated: bool = True  # if false, no baseline and no rerun of failures: for repro and bisect
 
@@ -110,6 +111,7 @@ class Request:
             "--executor": self.executor if self.executor == "ray" else None,
             "--tokenizer": self.tokenizer if scenario.tokenizer else None,
             "--encoder": self.encoder,
+            "--python": self.python,
             "--data": self.data if key.data else None,
             "--eval": self.eval if key.data else None,
         }

@@ -40,4 +40,5 @@ class SingleCells:
                         break
         self._execution.cells = [cell.model_copy() for cell in ran.values()]
         alone = self._run.selection.model_copy(update={"cells": [key.id]})
-        return steps.judge(replace(self._run, selection=alone), self._execution)
+        results = steps.judge(replace(self._run, selection=alone), self._execution)
+        return self._run.door.share(results)  # pytest writes reports of its own

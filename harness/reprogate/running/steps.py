@@ -17,13 +17,20 @@ from reprogate.running import last_failed
 from reprogate.running.execution import Execution
 from reprogate.running.loading import Run, load
 from reprogate.running.request import Request
+from reprogate.running.sharing import ResultsDoor
 
 
 def run_quietly(
-    request: Request, project: Project | None = None, catalogue: Catalogue | None = None
+    request: Request,
+    project: Project | None = None,
+    catalogue: Catalogue | None = None,
+    door: ResultsDoor | None = None,
 ) -> Results:
-    """Run all five steps and return the results, printing nothing."""
-    with load(request, project, catalogue) as run:
+    """Run all five steps and return the results, printing nothing.
+
+    They are whole, private words included. ``door`` learns which words are public.
+    """
+    with load(request, project, catalogue, door) as run:
         execution = execute(run, plan(run))
         results = judge(run, execution)
         if results.interrupted:

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 
 from reprogate.api.extensions import Pool
@@ -16,16 +17,19 @@ from reprogate.catalogue.plugins import Catalogue
 from reprogate.config.envs import IMAGE_PYTHON, EnvConfig
 from reprogate.config.project import Project
 from reprogate.config.targets import TargetConfig
-from reprogate.matrix.cell_key import CPU, CURRENT, CellKey
+from reprogate.matrix.cell_key import CONTROL, CPU, CURRENT, CellKey
 from reprogate.planning.cell_tasks import task_of
+from reprogate.system.venv import Venv
+from reprogate.worker.command_words import python_program
 from reprogate.worker.protocol import Answer, Env, Launch, ModelTarget, Task
-from reprogate.worker.targets.words import python_program
 
 
-def describe_env(project: Project, catalogue: Catalogue, name: str) -> Env:
+def describe_env(project: Project, catalogue: Catalogue, current: Path | None, name: str) -> Env:
     """Say how a worker gets a declared environment, ``current``, or a scenario's ready one."""
     env = project.envs.get(name)
-    if env is None:
+    if current and name == CURRENT:
+        env = EnvConfig(interpreter=str(current))
+    elif env is None:
         env = EnvConfig() if name == CURRENT else EnvConfig.of(catalogue.ready_environments[name])
     if env.image:
         return {"image": env.image, "python": env.interpreter or IMAGE_PYTHON, "memory": env.memory}
@@ -39,7 +43,12 @@ def describe_env(project: Project, catalogue: Catalogue, name: str) -> Env:
     on_path = None if os.sep in named else shutil.which(named)
     # Never resolved: a venv's python is a link, and its target is outside the venv.
     path = project.root / (on_path or named)
-    return {"python": str(path / "bin" / "python" if os.path.isdir(path) else path)}
+    return {"python": str(Venv(path).python if os.path.isdir(path) else path)}
+
+
+def _portable(path: str, root: Path) -> str:
+    """In a container or on a Ray node, the project lies in another folder."""
+    return os.path.relpath(path, root) if Path(path).is_relative_to(root) else path
 
 
 def submit(pool: Pool, task: Task) -> Answer:
@@ -59,13 +68,16 @@ class Tasks:
     tokenizer: str | None
     task: RowsTask = PLAIN  # of the data file, or as --task chose
     encoder: str | None = None  # as --encoder chose
+    python: Path | None = None  # of the environment `current`, as --python chose
 
     def __post_init__(self) -> None:
         project, catalogue, root = self.project, self.catalogue, self.project.root
         homes = (home for (kind, _), home in catalogue.homes.items() if kind == "scenarios")
         self._plugins = sorted(set(homes))
         self._path = [str(f) for f in (root, root / "src") if project.file and f.is_dir()]
-        self.environment = functools.cache(functools.partial(describe_env, project, catalogue))
+        self.environment = functools.cache(
+            functools.partial(describe_env, project, catalogue, self.python)
+        )
 
     def for_cell(self, key: CellKey, fresh: bool = False) -> Task:
         scenario = self.catalogue.scenarios[key.scenario]
@@ -77,6 +89,7 @@ class Tasks:
             # CUDA does not survive a fork, so a GPU cell always gets a new interpreter.
             "fresh": fresh or self.fresh or key.device != CPU,
             "scenario": self.catalogue.reference("scenarios", key.scenario),
+            "is_control": key.scenario == CONTROL,
             "variant": key.variant,
             "task": (task.name, task.pairs),
             "device": key.device,
@@ -105,6 +118,12 @@ class Tasks:
         installed = submit(pool, task).get("installed")
         return None if installed is None else [n for n in targets if needs[n] <= set(installed)]
 
+    def is_users(self, target: str | None) -> bool:
+        """Say whether a target runs code that is not reprogate's."""
+        if target is None or self._model(target):
+            return False
+        return bool(self._own(target)) or not self.catalogue.is_built_in("targets", target)
+
     def _own(self, target: str | None) -> TargetConfig | None:
         own = self.project.config.targets.get(target or "")
         return own if own and own.is_program else None
@@ -123,14 +142,17 @@ class Tasks:
 
     def _task(self, target: str | None, env: str, preload: Sequence[str] = ()) -> Task:
         own, declared = self._own(target), None
-        if own and own.function:
-            preload = [*preload, "pandas", own.function.partition(":")[0]]
-        elif target and not (own or self._model(target)):
+        if target and not (own or self._model(target)):
             declared = self.catalogue.reference("targets", target)
             preload = [*preload, *self.catalogue.targets[target].preload]
             preload += ["transformers.modeling_utils"] * bool(self._encoder(target))
         # A scenario's own preloads would be in the program's process too.
-        warm = own and own.warm and not preload and any(map(python_program, own.commands))
+        warm = (
+            own
+            and own.warm
+            and not preload
+            and (own.function or any(map(python_program, own.commands)))
+        )
         launch = Launch(
             env=self.environment(env),
             sources=self.catalogue.sources,
@@ -150,4 +172,6 @@ class Tasks:
             device=CPU,
             timeout=self.timeout,
             fresh=self.fresh,
+            is_users=self.is_users(target),
+            writable=[_portable(each, self.project.root) for each in self.project.writable(target)],
         )

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import secrets
-import shutil
 from pathlib import Path
 
 from reprogate.errors import UsageError
@@ -20,13 +19,13 @@ def check_writable(path: Path, what: str) -> None:
         raise UsageError(f"cannot write {what} to {path}: {folder} is not a writable folder.")
 
 
-def write_atomically(path: Path, content: bytes, what: str) -> None:
-    """Replace the file, keeping its permissions and any link to it."""
+def write_atomically(path: Path, content: bytes, what: str, most_open: int = 0o777) -> None:
+    """Replace the file, keeping any link to it, and its permissions within ``most_open``."""
     try:
         if _is_stream(path):
             path.write_bytes(content)
         else:
-            _replace(path.resolve(), content)
+            _replace(path.resolve(), content, most_open | 0o700)
     except OSError as error:
         raise UsageError(
             f"cannot write {what} to {path}: {error.strerror}. What was there is unchanged."
@@ -37,13 +36,14 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, content: bytes, most_open: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".reprogate-{secrets.token_hex(4)}.tmp")
     try:
         with temporary.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
+            temporary.chmod(
+                (path if path.exists() else temporary).stat().st_mode & most_open & 0o777
+            )
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from reprogate.catalogue.plugins import Catalogue
 from reprogate.data.options import ReadOptions
 from reprogate.errors import unknown
 from reprogate.messages.missing_names import ABSENT, SKEW
+from reprogate.messages.private_rows import PrivateRows
 from reprogate.messages.text import counted, row_place
 from reprogate.triage.diagnosis import reading_of
 from reprogate.triage.report import Confirmation, Diagnosis
@@ -30,6 +31,12 @@ def inspect_file(path: Path, options: ReadOptions, diagnoses: Iterable[Diagnosis
     limits = [limit for each in facts if isinstance(limit := each.get("limit"), int)]
     rules = Rules(max_tokens=max(1, min(limits, default=DEFAULT_MAX_TOKENS)))
     return inspect(read_dataset(path, options), rules)
+
+
+def rows_of(files: Sequence[Inspection]) -> PrivateRows:
+    """Give all that these files hold: a program may quote any column."""
+    labels = (label for each in files for label in each.classes)
+    return PrivateRows((value for each in files for value in each.dataset.table.values()), labels)
 
 
 def confirm_with_data(

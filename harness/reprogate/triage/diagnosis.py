@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from reprogate.api.fault import Fault
 from reprogate.catalogue.plugins import Catalogue
 from reprogate.messages.libraries import distribution
+from reprogate.messages.privacy import Door
 from reprogate.messages.redaction import redact
 from reprogate.messages.text import one_line
 from reprogate.messages.tracebacks import Traceback, tracebacks
@@ -34,10 +35,12 @@ def triage(
     catalogue: Catalogue,
     setting: Setting | None = None,
     chain: Sequence[Traceback] = (),
+    door: Door | None = None,
 ) -> TriageReport:
     """List a log's faults, strongest evidence first, then earliest: causes precede effects.
 
-    ``setting`` and the ``chain`` of errors are for a process that was seen live.
+    ``setting`` and the ``chain`` of errors are for a process that was seen live. ``door`` is
+    told of the code that the log's tracebacks show.
     """
     matcher, start, last = Matcher(catalogue.faults.values()), list[str](), deque[Block](maxlen=2)
     for block in read_blocks(log, name):
@@ -48,6 +51,8 @@ def triage(
     environment = read_environment([*start, *(end.lines if end.first_line > 1 else ())])
     setting = setting or Setting(environment.packages if environment else {})
     printed = [replace(each, at=each.at + end.first_line - 1) for each in tracebacks(end.lines)]
+    if door:
+        door.admit(*(call.code for each in printed[-_LONGEST_CHAIN:] for call in each.calls))
     places = {each.error: each.at for each in printed}
     chain = [replace(each, at=places.get(each.error, -1)) for each in chain] or printed
     chain = chain[-_LONGEST_CHAIN:]

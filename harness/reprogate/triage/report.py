@@ -1,12 +1,14 @@
 """What ``triage`` reports."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from reprogate.messages.text import code_place
 from reprogate.storage.report import Report
 
 Facts = dict[str, str | int]
+_USERS_NAMES = ("column",)  # a KeyError may hold any text
 
 
 @dataclass
@@ -31,6 +33,9 @@ class Confirmation:
 
 @dataclass(kw_only=True)
 class Diagnosis:
+    OWN: ClassVar = {"fault", "confidence", "cause", "fix"}
+    OUTPUT: ClassVar = {"evidence"}
+
     fault: str
     confidence: Literal["likely", "possible"]
     evidence: list[str]
@@ -52,6 +57,9 @@ class Diagnosis:
 class Failure:
     """The last error and its place, whether or not a fault explains it."""
 
+    OWN: ClassVar = {"raised_in", "called_from"}
+    OUTPUT: ClassVar = {"error"}
+
     error: str
     where: Where | None = None
     source_line: str = ""
@@ -69,8 +77,16 @@ class Environment:
 
 @dataclass(kw_only=True)
 class TriageReport(Report):
+    OWN: ClassVar[set[str]] = {"environment"}
+
     diagnoses: list[Diagnosis]
     failure: Failure | None = None
     environment: Environment | None = None
     next: list[str] = field(default_factory=list)
     """What to run when there is no diagnosis."""
+
+    def names_of_software(self) -> Iterator[str]:
+        """Yield the packages, libraries and versions that it knows of, which are public."""
+        yield from self.environment.packages if self.environment else ()
+        for diagnosis in self.diagnoses:
+            yield from (str(v) for k, v in diagnosis.facts.items() if k not in _USERS_NAMES)

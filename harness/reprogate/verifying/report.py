@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from pydantic import BaseModel
 
 from reprogate.api.checks import Severity
@@ -43,6 +45,9 @@ class Interface(BaseModel):
 
 
 class VerifyReport(Document):
+    # No program of the user's runs, and the probes name rows by their numbers.
+    OWN: ClassVar = {"model", "summary", "findings", "files", "notes", "not_judged", "problems"}
+
     model: str
     exit_code: int = INCOMPLETE
     summary: str = ""

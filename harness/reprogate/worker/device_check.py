@@ -39,13 +39,15 @@ class DeviceCheck:
         """Wrap a target to raise late CUDA errors, and to report the device that it used."""
 
         def train(job: Job) -> Training:
-            children = _child_seconds()
             with devices_seen(job.scratch) as seen:
                 training = target.train(job)
                 if error := next(filter(None, busy_gpus().values()), None):
                     raise Stopped(
                         f"CUDA error: {error}", "the target returned before it was raised"
                     )
+            never_started_cuda = self._is_function and training.device == "cpu"
+            if never_started_cuda:
+                training = dataclasses.replace(training, device=None)
             if not isinstance(training, Training) or training.device not in (None, job.device):
                 return training
             used = [_in_our_numbering(*each) for each in seen]
@@ -54,8 +56,8 @@ class DeviceCheck:
                 return dataclasses.replace(training, device=job.device)
             if known and known == used:
                 return dataclasses.replace(training, device=known[0])
-            if self._is_function and not (used or busy_gpus() or _child_seconds() > children):
-                return dataclasses.replace(training, device="cpu")  # it never even started CUDA
+            if never_started_cuda and not used:
+                return dataclasses.replace(training, device="cpu")
             self._is_verified = False
             return training
 
@@ -88,8 +90,3 @@ def _in_our_numbering(device: str, visible: str | None) -> str | None:
 
 def _entries(visible: str) -> Sequence[str]:
     return [entry.strip() for entry in visible.split(",")]
-
-
-def _child_seconds() -> float:
-    times = os.times()
-    return times.children_user + times.children_system

@@ -7,7 +7,6 @@ import importlib
 import json
 import math
 import os
-import signal
 import sys
 import traceback
 from functools import partial
@@ -18,33 +17,35 @@ from reprogate.api.cell import Cell
 from reprogate.api.declarations import declared, name_of
 from reprogate.api.exported import Exported
 from reprogate.api.intake import Intake
+from reprogate.api.learning import IGNORES_ROWS
 from reprogate.api.scenario import Scenario
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Target
 from reprogate.api.tasks import make_task
 from reprogate.api.trial import Row, Trial
+from reprogate.system.process_tree import replace_this_process
+from reprogate.system.signals import dump_stack_on_request
+from reprogate.worker.command_words import function_package
 from reprogate.worker.device_check import DeviceCheck
 from reprogate.worker.installed import is_installed
 from reprogate.worker.places import place_of
 from reprogate.worker.protocol import Answer, Launch, Reference, Task, error_answer
-from reprogate.worker.targets import command, function
-from reprogate.worker.targets.words import function_package
-from reprogate.worker.warm.forked import Forker
+from reprogate.worker.targets.program import Program
 from reprogate.worker.watching import watch
 
 # Files in the cell's folder. They outlive a crash, which a return value would not.
 TASK, STARTED, SUSPECT, ANSWER = "task.json", "started", "suspect", "answer.json"
-DUMP_STACK = signal.SIGUSR2
 COULD_NOT_ANSWER = 119
 
 _LONGEST_MESSAGE = 4000
 _CURVE_POINTS = 200
+_MOST_SEARCHES = 3  # hiding a checkpoint may bring a cache of features to light
 
 
 def execute(launch: Launch, task: Task, folder: Path) -> NoReturn:
     """Run the task here, and exit without running the libraries' exit handlers."""
     faulthandler.enable(2)
-    faulthandler.register(DUMP_STACK, 2)
+    dump_stack_on_request(True)
     pid = os.getpid()
     answer = _answer(launch, task, folder)
     code = 0
@@ -64,7 +65,7 @@ def execute_afresh(launch: Launch, task: Task, folder: Path, python: Path) -> No
     (folder / TASK).write_text(json.dumps(task), encoding="utf-8")
     (folder / STARTED).unlink(missing_ok=True)
     boot = str(Path(__file__).with_name("boot.py"))
-    os.execv(python, [str(python), "-u", boot, json.dumps(launch), str(folder)])
+    replace_this_process([str(python), "-u", boot, json.dumps(launch), str(folder)])
 
 
 def execute_saved(launch: Launch, folder: str) -> NoReturn:
@@ -76,16 +77,34 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
     if task.get("together"):
         each_alone: list[Task] = [{**task, "together": [], "scenario": s} for s in task["together"]]
         return {**_passed(None), "parts": [_answer(launch, each, folder) for each in each_alone]}
+    own = task["own_target"]
+    program = Program(launch, task, own) if own else None
+    answer, cell = _judge(launch, task, folder, program)
+    if program is None:
+        return answer
+    for _ in range(_MOST_SEARCHES if task.get("is_control") else 0):
+        passed = answer["outcome"] == "pass"
+        suspects = program.rewritten if passed else program.others
+        if not (cell and suspects and program.hide_leftovers(suspects, cell.train_on_valid_rows)):
+            break
+        answer, cell = _judge(launch, task, folder, program)
+    if answer["message"] == IGNORES_ROWS and program.others:
+        answer["detail"] += f"; it read {', '.join(map(os.path.relpath, program.others[:3]))}"
+    return {**answer, **program.account()}
+
+
+def _judge(
+    launch: Launch, task: Task, folder: Path, program: Program | None
+) -> tuple[Answer, Cell | None]:
     cell, own = None, task["own_target"]
-    warm = "warmth" in task and not (task["fresh"] or task.get("restarted"))
-    forker = Forker(task["warmth"], launch["path"]) if warm else None
     try:
         if "modules" in task:
-            return {**_passed(None), "installed": list(filter(is_installed, task["modules"]))}
-        if own and "scenario" not in task:
-            return {**_passed(None), "features": function.features(own)}
+            found = list(filter(is_installed, task["modules"]))
+            return {**_passed(None), "installed": found}, None
+        if program and "scenario" not in task:
+            return {**_passed(None), "features": program.features()}, None
         scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
-        target = _target(task, forker)
+        target = _target(task, program)
         on_gpu = DeviceCheck(task) if task["device"] != "cpu" else None
         target = on_gpu.watched(target) if on_gpu and target else target
         _check_installed(scenario)
@@ -114,11 +133,9 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
         traceback.print_exc()
         answer = error_answer(f"the scenario itself raised {describe(error)}")
     answer["message"] = answer["message"][:_LONGEST_MESSAGE]
-    if forker and forker.refusal:
-        answer["not_forked"] = forker.refusal
     if cell and task.get("model"):
         answer["inspection"] = cell.model.report()
-    return _with_measurements(answer, cell) if cell else answer
+    return (_with_measurements(answer, cell) if cell else answer), cell
 
 
 def _passed(returned: object) -> Answer:
@@ -143,19 +160,14 @@ def _find(reference: Reference, hook: str) -> Any:
         ) from error
 
 
-def _target(task: Task, forker: Forker | None) -> Target | None:
+def _target(task: Task, program: Program | None) -> Target | None:
     if task["plugin_target"]:
         found: Target = _find(task["plugin_target"], "reprogate_targets")
         return found
     own = task["own_target"]
-    if own is None:
+    if own is None or program is None:
         return None
-    train = (
-        partial(function.train, own)
-        if own["function"]
-        else partial(command.train, own, fork=forker)
-    )
-    return Target(own["name"], train, requires=own["requires"], refusal=own["refusal"])
+    return Target(own["name"], program.train, requires=own["requires"], refusal=own["refusal"])
 
 
 def _check_installed(declaration: Scenario | Target) -> None:
@@ -188,12 +200,14 @@ def _cell(
     if own:
         scores_itself = bool(own["accuracy"]) and "eval" not in own["uses"]
         predicts = bool(own["function"]) or "predictions" in own["uses"]
-        intake = Intake(own["labels"], "validation" in own["uses"], scores_itself, predicts)
+        takes_validation, scores = "validation" in own["uses"], bool(own["accuracy"])
+        intake = Intake(own["labels"], takes_validation, scores_itself, predicts, scores)
     model = task.get("model")
     return Cell(
         exported=Exported(**model, rows=own_rows.eval if own_rows else ()) if model else None,
         encoder=task.get("encoder"),
         intake=intake,
+        is_users=task["is_users"],
         task=make_task(*task["task"]),
         variant=task["variant"],
         device=task["device"],
@@ -229,4 +243,6 @@ def _with_measurements(answer: Answer, cell: Cell) -> Answer:
     numbers = {name: value for name, value in metrics.items() if value is not None}
     if cell.confusion:
         answer = {**answer, "classes": cell.confusion[0], "confusion": cell.confusion[1]}
+    if cell.marks:
+        answer = {**answer, "marks": cell.marks}
     return {**answer, "metrics": numbers, "curves": curves}

@@ -25,10 +25,13 @@ def dotnet_frames(lines: Iterable[str]) -> list[Frame]:
     return [(found[1], int(found[2])) for found in map(_DOTNET.match, lines) if found][::-1]
 
 
+def dumped_stacks(output: str) -> list[list[Frame]]:
+    """Read the stacks that faulthandler printed, at a crash or a time limit."""
+    return [python_frames(stack.splitlines())[::-1] for stack in _CURRENT_THREAD.findall(output)]
+
+
 def dumped_frames(output: str) -> list[Frame]:
-    """Read the stack that faulthandler printed last, at a crash or a time limit."""
-    stacks = _CURRENT_THREAD.findall(output)
-    return python_frames(stacks[-1].splitlines())[::-1] if stacks else []
+    return next(reversed(dumped_stacks(output)), [])
 
 
 def without_dumps(output: str) -> str:

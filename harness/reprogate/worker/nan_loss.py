@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import sys
-from collections.abc import Callable, Iterator
 
 # "best_loss" starts as NaN or infinity on purpose, and "the loss: NaN rows" is prose.
 _NAN_LOSS = re.compile(
     rb"""(?<!\w)(?<!the )(?<!best )(?<!no )(?!\w{0,9}(?:best|min))\w{0,20}loss['"]?"""
-    rb"""(?:[ \t]{0,20}[:=]\s{0,3}| is |[ \t])[ \t]{0,20}"""  # formats pad a number to its width
+    rb"""(?:[ \t]{0,20}[:=]\s{0,3}|(?: is |[ \t])(?!infinity))"""
+    rb"""[ \t]{0,20}"""  # formats pad a number to its width
     rb"""(?:tensor\(|np\.float\d\d\(|['"\[])?[-+]?(?:nan|inf|infinity)\b"""
+    rb"""(?![ \t]+[a-z][a-z ']*(?:[\r\n]|$))"""  # nor is a line that goes on in words alone
 )
 _OVERLAP = 128
 
@@ -34,22 +33,3 @@ class NanWatch:
             self.seen = self.seen or bool(_NAN_LOSS.search(window))
         # Cut at a line's start if possible, so that the tail of a word is not read as a whole one.
         self._overlap = window[-_OVERLAP:].rpartition(b"\n")[2]
-
-    @contextlib.contextmanager
-    def watching_this_process(self) -> Iterator[None]:
-        """Scan stdout and stderr by patching their ``write``, as log handlers already hold them."""
-
-        def watched(write: Callable[[str], int]) -> Callable[[str], int]:
-            def write_and_watch(text: str) -> int:
-                written = write(text)
-                self.add(text.encode(errors="replace"))
-                return written
-
-            return write_and_watch
-
-        with contextlib.ExitStack() as undo:
-            for stream in (sys.stdout, sys.stderr):
-                with contextlib.suppress(AttributeError):
-                    undo.callback(setattr, stream, "write", stream.write)
-                    setattr(stream, "write", watched(stream.write))  # noqa: B010
-            yield

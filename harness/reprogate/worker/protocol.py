@@ -89,7 +89,7 @@ class Launch(Boot):
 
     plugins: list[str]
     preload: list[str]
-    warm: str | None  # the command target whose imports it learns and shares
+    warm: str | None  # the target whose imports it learns and shares
     import_timeout: float
     temp: str | None  # a folder for what imports leave behind, removed when the server ends
 
@@ -110,6 +110,8 @@ class _AnyTask(TypedDict):
     device: str
     timeout: float
     fresh: bool  # start a new interpreter, and do not fork
+    is_users: bool  # the target is the user's program or a plugin's, and not the reference
+    writable: list[str]  # the paths, from the config's folder, that it changes in place
 
 
 class Task(_AnyTask, total=False):
@@ -126,6 +128,8 @@ class Task(_AnyTask, total=False):
     restarted: bool
     modules: list[str]
     warmth: Warmth
+    leftovers: list[str]  # files of an earlier run, to hide from the target
+    is_control: bool
 
 
 class _AnyAnswer(TypedDict):
@@ -133,7 +137,16 @@ class _AnyAnswer(TypedDict):
     message: str
 
 
-class Answer(_AnyAnswer, total=False):
+class Account(TypedDict, total=False):
+    """How the user's program was run, and which of their files it read."""
+
+    code: list[str]  # source files
+    others: list[str]  # all the rest, apart from its rows
+    leftovers: list[str]  # what was hidden from it
+    not_forked: str | None  # why it needed a new interpreter
+
+
+class Answer(_AnyAnswer, Account, total=False):
     """How a task ended. Each process on the way back adds what it knows."""
 
     # From the cell:
@@ -149,17 +162,18 @@ class Answer(_AnyAnswer, total=False):
     parts: list[Answer]  # one for each scenario of `together`
     installed: list[str]  # those of the task's modules that are there
     features: list[str]
+    marks: tuple[str, list[str]]  # a digest of the rows that it was scored on, and their marks
     # From its supervisor:
     suspect: str | None
     log: str
     seconds: float
+    public_words: list[str]  # from the code that ran, which only that machine has
     # From the server:
     unsafe: str  # it did not run the task, because forking is no longer safe
     unshared: str | None  # why it shares only some of the imports
     # From the executor:
     python: str
     versions: dict[str, str]
-    not_forked: str | None  # why the cell needed a new interpreter
     moved: bool  # it ran again, because its Ray node was lost
 
 

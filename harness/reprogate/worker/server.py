@@ -13,7 +13,6 @@ import json
 import os
 import selectors
 import shutil
-import signal
 import sys
 import tempfile
 import traceback
@@ -23,7 +22,10 @@ from typing import NoReturn
 
 from reprogate.api.declarations import declared
 from reprogate.api.stops import describe
-from reprogate.worker import processes, supervisor
+from reprogate.system import descendants
+from reprogate.system.process_tree import CAN_FORK_AFTER_IMPORTS, ProcessTree
+from reprogate.system.signals import time_limit
+from reprogate.worker import supervisor
 from reprogate.worker.installed import installed_versions, is_installed
 from reprogate.worker.protocol import Launch, Task, error_answer
 from reprogate.worker.warm.learner import Learner
@@ -38,15 +40,13 @@ def serve(launch: Launch) -> NoReturn:
     requests, answers = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    processes.adopt_orphans()
+    descendants.adopt_orphans()
     try:
-        # The alarm ends an import that hangs, even if the controller is gone by then.
-        signal.alarm(int(launch["import_timeout"]) + 1)
-        versions = installed_versions()  # first: imports put vendored packages on sys.path
-        with _temporary_files_in(launch["temp"]):
+        # The limit ends an import that hangs, even if the controller is gone by then.
+        with time_limit(launch["import_timeout"] + 1), _temporary_files_in(launch["temp"]):
+            versions = installed_versions()  # first: imports put vendored packages on sys.path
             _load_plugins(launch["plugins"])
             unsafe = _preload(launch["preload"])
-        signal.alarm(0)
         _send(answers, {"unsafe": unsafe} if unsafe else {"versions": versions})
         if not unsafe:
             _Server(launch, requests, answers).run()
@@ -55,7 +55,7 @@ def serve(launch: Launch) -> NoReturn:
     except BaseException:
         traceback.print_exc()
     finally:
-        processes.kill_descendants()
+        descendants.kill_descendants()
         if launch["temp"]:
             shutil.rmtree(launch["temp"], ignore_errors=True)
         os._exit(0)
@@ -81,7 +81,7 @@ def _preload(modules: list[str]) -> str | None:
     """Import the modules, and give the reason if forking from here would be unsafe."""
     if not modules or not is_installed(modules[0]):  # its cells will skip, or do without
         return None
-    if sys.platform != "linux":
+    if not CAN_FORK_AFTER_IMPORTS:
         return "forking after imports is safe only on Linux"
     for module in modules:
         try:
@@ -105,7 +105,7 @@ def _send(descriptor: int, message: Mapping[str, object]) -> None:
 class _Supervisor:
     """A child that runs one task at a time. Keeping it for the next saves a fork for each."""
 
-    pid: int
+    tree: ProcessTree
     tasks: int  # the pipe to it
     number: int | None = None  # of the task that it is running
     received: bytearray = field(default_factory=bytearray)
@@ -123,7 +123,7 @@ class _Server:
         self._waiting: list[tuple[int, Task]] = []
         self._first: int | None = None  # the number of the task that the others wait for
         self._learner = None
-        if launch["warm"] and sys.platform == "linux":
+        if launch["warm"] and CAN_FORK_AFTER_IMPORTS:
             self._learner = Learner(launch, lambda module: _send(answers, {"importing": module}))
 
     def run(self) -> None:
@@ -179,25 +179,21 @@ class _Server:
 
     def _fork_supervisor(self) -> _Supervisor:
         (from_it, answers), (tasks, to_it) = os.pipe(), os.pipe()
-        pid = os.fork()
-        if pid == 0:
-            try:
-                for other in (self._requests, self._answers, self._held, from_it, to_it):
-                    os.close(other)
-                for descriptor, sibling in self._supervisors.items():
-                    os.close(descriptor)
-                    os.close(sibling.tasks)
-                processes.adopt_orphans()
-                with open(tasks, "rb", closefd=False) as stream:
-                    for task in map(json.loads, stream):
-                        private = answers, tasks
-                        answer = supervisor.supervise(self._launch, task, self._lifeline, private)
-                        _send(answers, answer)
-            finally:
-                os._exit(0)
+
+        def supervise_each_task() -> None:
+            descendants.adopt_orphans()
+            with contextlib.suppress(BrokenPipeError), open(tasks, "rb", closefd=False) as stream:
+                for task in map(json.loads, stream):
+                    private = answers, tasks
+                    answer = supervisor.supervise(self._launch, task, self._lifeline, private)
+                    _send(answers, answer)
+
+        others = [self._requests, self._answers, self._held, from_it, to_it, *self._supervisors]
+        others += [sibling.tasks for sibling in self._supervisors.values()]
+        tree = ProcessTree.fork(supervise_each_task, closing=others)
         os.close(answers)
         os.close(tasks)
-        self._supervisors[from_it] = _Supervisor(pid, to_it)
+        self._supervisors[from_it] = _Supervisor(tree, to_it)
         self._selector.register(from_it, selectors.EVENT_READ)
         return self._supervisors[from_it]
 
@@ -221,4 +217,4 @@ class _Server:
         retired = self._supervisors.pop(descriptor)
         os.close(descriptor)
         os.close(retired.tasks)
-        os.waitpid(retired.pid, 0)
+        retired.tree.wait()

@@ -6,140 +6,137 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import sys
 import tempfile
 import time
-import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from reprogate.api.stops import describe
-from reprogate.worker import execute, processes
-from reprogate.worker.frames import dumped_frames
-from reprogate.worker.output import Tail, pump
+from reprogate.api.stops import Unjudged, describe
+from reprogate.system import signals
+from reprogate.system.descendants import kill_descendants
+from reprogate.system.process_tree import ProcessTree, short_path
+from reprogate.worker import execute
+from reprogate.worker.command_words import function_package
+from reprogate.worker.frames import dumped_stacks
+from reprogate.worker.launch import Command, launch
+from reprogate.worker.output import Tail
 from reprogate.worker.places import users_place
 from reprogate.worker.protocol import Answer, Launch, Task, error_answer
-from reprogate.worker.targets.words import function_package
+from reprogate.worker.source_words import WORD, files_named, source_words
+from reprogate.worker.targets.program import writable_in
+from reprogate.worker.workspace import Workspace
 
 _LOG_BYTES = 32 * 1024
-_LONGEST_TEMP = 70
 _OOM = "Out of memory: Killed at the memory limit"
 
 
-def supervise(launch: Launch, task: Task, lifeline: int, private: tuple[int, ...]) -> Answer:
+def supervise(server: Launch, task: Task, lifeline: int, private: tuple[int, ...]) -> Answer:
     """Run a task in a child with a private folder, and describe how it ended.
 
     The child is killed when ``lifeline`` closes, and does not inherit ``private``.
     """
     folder, opened = None, contextlib.ExitStack()
     try:
-        folder = Path(tempfile.mkdtemp(prefix="reprogate-"))
-        temp = _make_temp(folder / "tmp", opened)
+        folder = cells = Path(tempfile.mkdtemp(prefix="reprogate-"))
+        (folder / "tmp").mkdir()
+        temp = short_path(folder / "tmp", opened)
         reader, writer = os.pipe()
         opened.callback(os.close, reader)
-        limit = launch["env"].get("memory")
-        started, kills = time.monotonic(), processes.out_of_memory_kills() if limit else 0
-        pid = os.fork()
-        if pid == 0:
-            _become_cell(launch, task, folder, temp, writer, inherited=(reader, lifeline, *private))
+        limit = server["env"].get("memory")
+        started, kills = time.monotonic(), signals.out_of_memory_kills() if limit else 0
+        cell = ProcessTree.fork(
+            lambda: _become_cell(server, task, cells, temp),
+            streams=(writer, writer),
+            closing=(reader, lifeline, *private),
+            apart=True,
+        )
         os.close(writer)
         log = Tail(_LOG_BYTES)
-        status = _wait(pid, reader, log, lifeline, started + task["timeout"])
-        ending = _ending(status, task["timeout"], folder)
-        if limit and ending["outcome"] != "pass" and processes.out_of_memory_kills() > kills:
+        code = _wait(cell, reader, log, lifeline, started + task["timeout"])
+        ending = _ending(code, task["timeout"], folder)
+        if limit and ending["outcome"] != "pass" and signals.out_of_memory_kills() > kills:
             detail = f"its container may use {limit}; `memory` allows more"
             ending = {"outcome": "fail", "kind": "signal", "message": _OOM, "detail": detail}
-        if ending.get("kind") in ("signal", "timeout") and "where" not in ending:
-            own = function_package(task["own_target"])
-            ending["where"] = users_place(dumped_frames(log.text()), [Path.cwd()], own)
-        return {**ending, "log": log.text(), "seconds": time.monotonic() - started}
+        if ending.get("kind") in ("signal", "timeout") and not ending.get("where"):
+            own, stacks = function_package(task["own_target"]), dumped_stacks(log.text())
+            places = (users_place(frames, [Path.cwd()], own) for frames in reversed(stacks))
+            ending["where"] = next(filter(None, places), None)
+        answer: Answer = {**ending, "log": log.text(), "seconds": time.monotonic() - started}
+        return {**answer, "public_words": _public_words(answer)}
     except Exception as error:
         return error_answer(f"could not run the cell: {describe(error)}")
     finally:
-        processes.kill_descendants()
+        kill_descendants()
         opened.close()
         if folder is not None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _make_temp(folder: Path, opened: contextlib.ExitStack) -> str:
-    """Create the folder and return a short path to it: a DataLoader's socket path has 107 bytes."""
-    folder.mkdir()
-    if len(bytes(folder)) <= _LONGEST_TEMP or sys.platform != "linux":
-        return str(folder)
-    descriptor = os.open(folder, os.O_RDONLY)
-    opened.callback(os.close, descriptor)
-    return f"/proc/{os.getpid()}/fd/{descriptor}"
+def _become_cell(server: Launch, task: Task, folder: Path, temp: str) -> None:
+    if server["env"].get("memory"):  # the kernel must pick the cell, not those who watch it
+        signals.offer_to_oom_killer()
+    # Whatever the cell leaves in its temporary folder goes when this folder does.
+    tempfile.tempdir = os.environ["TMPDIR"] = temp
 
-
-def _become_cell(
-    launch: Launch,
-    task: Task,
-    folder: Path,
-    temp: str,
-    log: int,
-    inherited: tuple[int, ...],
-) -> NoReturn:
-    try:
-        os.setsid()
-        if launch["env"].get("memory"):  # the kernel must pick the cell, not those who watch it
-            with contextlib.suppress(OSError):
-                Path("/proc/self/oom_score_adj").write_text("1000")
-        os.dup2(log, 1)
-        os.dup2(log, 2)
-        for descriptor in (log, *inherited):
-            os.close(descriptor)
-        # Whatever the cell leaves in its temporary folder goes when this folder does.
-        tempfile.tempdir = os.environ["TMPDIR"] = temp
+    def run() -> NoReturn:
         if task["fresh"]:
-            execute.execute_afresh(launch, task, folder, Path(sys.executable))
-        execute.execute(launch, task, folder)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(1)
+            execute.execute_afresh(server, task, folder, Path(sys.executable))
+        execute.execute(server, task, folder)
+
+    if task["own_target"] or not task["is_users"]:
+        run()
+    # A plugin's target hands objects to its scenario, so the two share one workspace.
+    (folder / "workspace").mkdir()
+    with Workspace(folder / "workspace", [str(folder), *writable_in(task)]) as workspace:
+        echo = [sys.stderr.buffer.write]
+        try:
+            ended = launch(Command([], body=run, stdout=echo, stderr=echo), workspace)
+        except Unjudged as error:
+            (folder / execute.ANSWER).write_text(json.dumps(error_answer(str(error))))
+            return
+    signals.end_with(ended.code or 0)
 
 
-def _wait(pid: int, output: int, log: Tail, lifeline: int, deadline: float) -> int | None:
-    """Give the cell's wait status, or ``None`` if it had to be killed."""
-    status = None
+def _wait(cell: ProcessTree, output: int, log: Tail, lifeline: int, deadline: float) -> int | None:
+    """Give the cell's exit code, or ``None`` if it had to be killed."""
     abandoned: list[bytes] = []
-
-    def done() -> bool:
-        nonlocal status
-        ended, code = os.waitpid(pid, os.WNOHANG)
-        if ended:
-            status = code
-        return bool(ended or abandoned) or time.monotonic() > deadline
-
-    pump({output: log.add, lifeline: abandoned.append}, done, pid)
-    if status is None and not abandoned:
-        # The cell answers this signal by printing where it hangs.
-        os.kill(pid, execute.DUMP_STACK)
-        grace = time.monotonic() + 0.2
-        pump({output: log.add}, lambda: time.monotonic() > grace)
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
-    return status
+    sinks = {output: log.add, lifeline: abandoned.append}
+    cell.pump(sinks, lambda: bool(abandoned) or time.monotonic() > deadline)
+    code = cell.poll()
+    if code is None and not abandoned:
+        cell.ask_for_stacks()
+        grace = time.monotonic() + 0.3
+        cell.pump({output: log.add}, lambda: time.monotonic() > grace)
+    cell.kill()
+    return code
 
 
-def _ending(status: int | None, timeout: float, folder: Path) -> Answer:
+def _public_words(answer: Answer) -> list[str]:
+    """List the words of the user's code, and those of the answer that a library's code has."""
+    where, root = answer.get("where"), Path.cwd()
+    own = [*answer.get("code", ()), *([where["file"]] if where else ())]
+    words = source_words(map(Path, own), root)
+    if named := files_named(answer["log"]):
+        said = " ".join([answer["message"], answer.get("detail", ""), answer["log"]])
+        words |= source_words(named, root).intersection(WORD.findall(said.lower()))
+    return sorted(words)
+
+
+def _ending(code: int | None, timeout: float, folder: Path) -> Answer:
     """Read the cell's answer, or describe the way that it died without giving one."""
     file = folder / execute.SUSPECT
     suspect = file.read_text(encoding="utf-8") if file.exists() else None
     failed: Answer = {"outcome": "fail", "message": "", "suspect": suspect}
-    if status is None:
+    if code is None:
         detail = f"killed after {timeout:g} s; --timeout allows longer"
         return {**failed, "kind": "timeout", "message": "did not finish", "detail": detail}
-    if os.WIFSIGNALED(status):
-        number = os.WTERMSIG(status)
-        message, detail = processes.describe_signal(number), processes.explain_signal(number)
+    if code < 0:
+        message, detail = signals.describe_signal(-code)
         return {**failed, "kind": "signal", "message": message, "detail": detail}
     if (folder / execute.ANSWER).exists():
         answer: Answer = json.loads((folder / execute.ANSWER).read_bytes())
         return {**answer, "suspect": suspect}
-    code = os.WEXITSTATUS(status)
     if (folder / execute.STARTED).exists() and code != execute.COULD_NOT_ANSWER:
         return {**failed, "kind": "exit", "message": f"exited with code {code} before it finished"}
     return error_answer("the worker could not run this cell: see its log")

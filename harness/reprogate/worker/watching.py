@@ -11,13 +11,12 @@ from typing import Any
 
 from reprogate.api.observation import Observation
 from reprogate.api.stops import Fail, Stopped
+from reprogate.worker.command_words import function_package, own_package
 from reprogate.worker.frames import Frame
 from reprogate.worker.observer import startup
 from reprogate.worker.observer.findings import SUMMARIES
 from reprogate.worker.places import StoppedAt, frame_in_notebook, users_place
 from reprogate.worker.protocol import OwnTarget, Place
-from reprogate.worker.targets.command import COPY
-from reprogate.worker.targets.words import function_package, own_package
 
 
 def watch(own: OwnTarget | None, train: Callable[[], object], scratch: Path) -> Observation:
@@ -36,8 +35,7 @@ def watch(own: OwnTarget | None, train: Callable[[], object], scratch: Path) -> 
             else (file, line)
             for file, line, text in frames
         ]
-        roots = [root for root in (scratch / COPY, Path.cwd()) if root.is_dir()]
-        return users_place(named, roots, package)
+        return users_place(named, [Path.cwd()], package)
 
     return read_reports(reports, locate)
 
@@ -54,13 +52,13 @@ def devices_seen(scratch: Path) -> Iterator[list[tuple[str, str | None]]]:
     reports.mkdir(exist_ok=True)
     with contextlib.nullcontext() if is_watched else _observer(reports):
         yield seen
-    for report in (json.loads(file.read_bytes()) for file in sorted(reports.glob("*.json"))):
+    for report in _reports_in(reports):
         seen += [(device, report["visible"]) for device in report["devices"]]
 
 
 def read_reports(folder: Path, locate: Callable[[Sequence[Any]], Place | None]) -> Observation:
     """Add up the reports in a folder. ``locate`` finds the user's line among a finding's frames."""
-    reports = [json.loads(file.read_bytes()) for file in sorted(folder.glob("*.json"))]
+    reports = list(_reports_in(folder))
     findings = [finding for report in reports for finding in report["findings"]]
     faults: list[Fail] = []
     for fault, summary in SUMMARIES.items():
@@ -77,6 +75,12 @@ def read_reports(folder: Path, locate: Callable[[Sequence[Any]], Place | None]) 
         faults=faults,
         problem=next(filter(None, (report["problem"] for report in reports)), None),
     )
+
+
+def _reports_in(folder: Path) -> Iterator[dict[str, Any]]:
+    for file in sorted(folder.glob("*.json")):
+        with contextlib.suppress(ValueError):  # a full disk cuts one short
+            yield json.loads(file.read_bytes())
 
 
 @contextlib.contextmanager

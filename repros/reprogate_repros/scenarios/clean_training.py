@@ -6,10 +6,10 @@ from reprogate_repros.targets import EVERY_TASK, READY
 
 @scenario(
     "clean-training",
-    faults=["fails-on-clean-data", "not-learning", "non-finite-loss"],
+    faults=["fails-on-clean-data", "not-learning", "training-rows-ignored", "non-finite-loss"],
     environments=READY,
     tasks=EVERY_TASK,
 )
 def clean_training(cell: Cell) -> str:
     """Nothing is wrong with the data: the model must learn."""
-    return cell.judge(cell.trial())
+    return cell.judge_learning()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from reprogate.api import predictions
+from reprogate.api import falls, predictions
 from reprogate.api.intake import INTEGERS, MISSING, Intake, is_integer
 from reprogate.api.predictions import Answer
 from reprogate.api.stops import Fail, Unjudged
@@ -149,16 +149,41 @@ class Task(ABC):
     def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
         """Predict by ``trivial_rule``, which a model should beat."""
 
+    def credit(self, answers: Sequence[Answer]) -> list[float]:
+        """Say how right each answer is, from 0 to 1."""
+        return [self.measure([answer])[self.metric] for answer in answers]
+
+    def score(self, answers: Sequence[Answer]) -> falls.Score:
+        """Give the metric, with each row's mark. The rows' order makes no difference."""
+        ordered = sorted(answers, key=lambda each: (str(each.row.label), str(each.row.text)))
+        marks: dict[str | None, list[str]] = {}
+        for answer, credit in zip(ordered, self.credit(ordered)):
+            group = marks.setdefault(answer.row.label if self.one_class_a_row else None, [])
+            group.append(str(round(credit * falls.FULL_MARK)))
+        value = self.measure(answers)[self.metric] if answers else 0
+        return falls.Score(value, len(answers), list(map("".join, marks.values())))
+
+    def score_of(self, rows: Sequence[Row], predicted: Sequence[str]) -> falls.Score:
+        return self.score(list(map(Answer, rows, predicted)))
+
+    def mislabelled(self, rows: Sequence[Row]) -> list[Row]:
+        """Give each row a wrong label, as well formed and as easy to learn as its own."""
+        classes = self.classes(rows)
+        other = dict(zip(classes, [*classes[1:], *classes[:1]]))
+        return [
+            Row(row.text, self.names_apart.join(sorted(other[n] for n in self.names(row.label))))
+            for row in rows
+        ]
+
     def check(self, answers: Sequence[Answer], clean: Sequence[Answer] | None) -> None:
         """Fail if too little was learned: of generated rows, or beside a ``clean`` run."""
         predictions.check_not_constant(answers)
-        before = None
-        if clean is not None:
-            shared = {answer.row for answer in clean} & {answer.row for answer in answers}
-            answers, clean = ([a for a in each if a.row in shared] for each in (answers, clean))
-            before = self.measure(clean)[self.metric] if clean else 0
-        reached = self.measure(answers)[self.metric] if answers else 0
-        predictions.check_accuracy(reached, len(answers), before, self.metric_name)
+        if clean is None:
+            predictions.check_floor(self.score(answers), self.metric_name)
+            return
+        both = Counter(a.row for a in clean) & Counter(a.row for a in answers)
+        then, now = (self.score(_only(both, each)) for each in (clean, answers))
+        predictions.check_no_fall(then, now, self.metric_name)
 
     def fault_in(self, answers: Sequence[Answer]) -> str | None:
         """Name the fault that wrong answers show by their pattern, if they show one."""
@@ -190,6 +215,16 @@ class Task(ABC):
             return by_id.get(int(word), word)
 
         return list(map(name, values))
+
+
+def _only(rows: Counter[Row], answers: Sequence[Answer]) -> list[Answer]:
+    """Keep each row's answers, as often as ``rows`` has it."""
+    left, kept = rows.copy(), []
+    for answer in answers:
+        if left[answer.row]:
+            left[answer.row] -= 1
+            kept.append(answer)
+    return kept
 
 
 def f1(pairs: Iterable[tuple[set[Any], set[Any]]]) -> float:

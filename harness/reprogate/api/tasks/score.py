@@ -72,6 +72,16 @@ class Score(Task):
             "pearson": _correlation(true, found),
         }
 
+    def credit(self, answers: Sequence[Answer]) -> list[float]:
+        true = _ranks([float(str(answer.row.label)) for answer in answers])
+        found = _ranks([float(answer.predicted) for answer in answers])
+        return [1 - abs(one - other) / len(answers) for one, other in zip(true, found)]
+
+    def mislabelled(self, rows: Sequence[Row]) -> list[Row]:
+        ordered = sorted({str(row.label) for row in rows}, key=float)
+        opposite = dict(zip(ordered, reversed(ordered)))
+        return [Row(row.text, opposite[str(row.label)]) for row in rows]
+
     def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
         def guess(row: Row) -> float:
             first, *second = ({*re.findall(r"\w+", str(text).lower())} for text in self.texts(row))

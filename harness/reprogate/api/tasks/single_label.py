@@ -75,10 +75,16 @@ class SingleLabel(Task):
         return [str(Counter(row.label for row in train).most_common(1)[0][0])] * len(eval)
 
     def check(self, answers: Sequence[Answer], clean: Sequence[Answer] | None) -> None:
-        if clean is None:
-            predictions.check_learned(answers)
-        else:
-            predictions.check_against_clean(answers, clean)
+        predictions.check_not_constant(answers)
+        predictions.check_no_class_lost(answers, clean)
+        if clean is not None:  # a scenario may have renamed a class, so rows go by their texts
+            was_right = {each.row.text: each.right for each in clean}
+            answers = [each for each in answers if each.row.text in was_right]
+            clean = [Answer(row, str(row.label) * was_right[row.text]) for row, _ in answers]
+        super().check(answers, clean)
+
+    def credit(self, answers: Sequence[Answer]) -> list[float]:
+        return [answer.right for answer in answers]
 
     def fault_in(self, answers: Sequence[Answer]) -> str | None:
         return "classes-swapped" if evidence.classes_are_swapped(answers) else None

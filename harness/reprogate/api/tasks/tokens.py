@@ -108,6 +108,16 @@ class Tokens(Task):
         )
         return {self.metric: f1(pairs)}
 
+    def mislabelled(self, rows: Sequence[Row]) -> list[Row]:
+        """Move each sentence's tags along, by as much as keeps its entities whole."""
+
+        def moved(tags: list[str]) -> str:
+            starts = [at for at, tag in enumerate(tags) if at and split_tag(tag)[0] not in "IEL"]
+            at = starts[len(starts) // 2] if starts else 0
+            return " ".join([*tags[at:], *tags[:at]])
+
+        return [Row(row.text, moved(self.names(row.label))) for row in rows]
+
     def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
         seen: dict[str, Counter[str]] = defaultdict(Counter)
         for row in train:

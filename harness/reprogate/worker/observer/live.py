@@ -39,6 +39,7 @@ def start() -> None:
     note(python=sys.executable)
     sys.addaudithook(_audit)
     atexit.register(_note_crash)
+    atexit.register(_note_modules)
 
 
 def note(**facts: object) -> None:
@@ -57,6 +58,14 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             _opened.add(name)
             with contextlib.suppress(OSError):  # the working folder may be gone
                 note(opened=os.path.abspath(name))
+
+
+def _note_modules() -> None:
+    """List the modules below the working folder: the user's own code."""
+    with contextlib.suppress(Exception):
+        files = [_file(module) for module in list(sys.modules.values())]
+        own = [f for f in files if f.startswith(os.getcwd() + os.sep) and "-packages" not in f]
+        note(modules=own[:_MOST_FILES])
 
 
 def _note_crash() -> None:

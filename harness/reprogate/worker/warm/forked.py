@@ -5,45 +5,31 @@ from __future__ import annotations
 import atexit
 import builtins
 import contextlib
-import faulthandler
 import gc
 import io
 import os
 import runpy
-import signal
 import sys
+import tempfile
 import threading
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import NoReturn
 
+from reprogate.system.process_tree import has_threads
+from reprogate.system.signals import dump_stack_on_request
+from reprogate.worker.command_words import own_package, python_program
 from reprogate.worker.observer import startup
 from reprogate.worker.places import is_users
 from reprogate.worker.protocol import Warmth
-from reprogate.worker.targets.words import own_package, python_program
 from reprogate.worker.warm.recorder import Recorder
-from reprogate.worker.warm.safety import has_threads, reseed
+from reprogate.worker.warm.safety import reseed
 
 # No library reads these at import, unless it also asks for CUDA, which rules out forking anyway.
 _READ_LATE = ("TMPDIR", "CUDA_VISIBLE_DEVICES")
-
-
-@dataclass
-class _Forked:
-    pid: int
-    _code: int | None = None
-
-    def poll(self, flags: int = os.WNOHANG) -> int | None:
-        if self._code is None:
-            ended, status = os.waitpid(self.pid, flags)
-            self._code = os.waitstatus_to_exitcode(status) if ended else None
-        return self._code
-
-    def wait(self) -> int:
-        return self.poll(0) or 0
 
 
 @dataclass
@@ -54,30 +40,22 @@ class Forker:
     users_folders: Sequence[str]  # on this process's sys.path, and not on the script's
     refusal: str | None = None
 
-    def __call__(
-        self, command: Sequence[str], folder: Path, environ: Mapping[str, str], out: int, err: int
-    ) -> _Forked | None:
+    def body_for(self, command: Sequence[str], folder: Path) -> Callable[[], object] | None:
+        """Give what a fork must call in place of the command, if forking can stand in for it."""
         program = python_program(command)
         if program is None or not (program[0] == "-m" or (folder / program[0]).is_file()):
             return None
         first = folder if program[0] == "-m" else (folder / program[0]).resolve().parent
         self.refusal = self._why_not(first)
-        if self.refusal:
-            return None
-        pid = os.fork()
-        if pid:
-            return _Forked(pid)
-        try:
-            os.dup2(out, 1)
-            os.dup2(err, 2)
-            os.chdir(folder)
-            os.environ.update(environ)
+
+        def body() -> NoReturn:
             for each in self.users_folders:
                 sys.path.remove(each)
             sys.path[:0] = [] if getattr(sys.flags, "safe_path", False) else [str(first)]
-            _run(program, own_package(command), self.warmth["record"])
-        finally:
-            os._exit(1)
+            dump_stack_on_request(False)
+            run_forked(lambda: _exit_code(program), own_package(command), self.warmth["record"])
+
+        return None if self.refusal else body
 
     def _why_not(self, first: Path) -> str | None:
         then = self.warmth["environ"]
@@ -97,22 +75,28 @@ class Forker:
         return None
 
 
-def _run(program: list[str], own: str, record: str) -> NoReturn:
+def run_forked(program: Callable[[], int], own: str, record: str | None) -> NoReturn:
+    """In a fork: run a program as a new interpreter would, and exit with its code.
+
+    ``own`` is the user's package, and ``record`` the file in which to list its imports.
+    """
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if type(module) is types.ModuleType else None
         if file and "-packages" not in file and name != "__main__" and is_users(file, own):
             del sys.modules[name]  # a plugin imported it, and the program must run it anew
-    faulthandler.unregister(signal.SIGUSR2)
+    tempfile.tempdir = None
     reseed()
-    Recorder(record, own)
+    if record:
+        Recorder(record, own)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
-    code = _exit_code(program, main)
+    code = program()
     _finalise(main)
     os._exit(code)
 
 
-def _exit_code(program: list[str], main: types.ModuleType) -> int:
+def _exit_code(program: list[str]) -> int:
+    main = sys.modules["__main__"]
     try:
         if program[0] == "-m":
             sys.argv = ["-m", *program[2:]]

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import gc
 import importlib
 import os
-import signal
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from reprogate.system.signals import time_limit
 from reprogate.worker.protocol import Launch, Warmth
 from reprogate.worker.warm.recorder import REMARK
 from reprogate.worker.warm.safety import why_not_fork
 
 _QUIET_SECONDS = 0.5
+_CHANGES = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate")
+_WRITING = os.O_WRONLY | os.O_RDWR
 
 
 class Learner:
@@ -36,6 +40,8 @@ class Learner:
         self._file.touch()
         self._done = 0
         self._last_news: float | None = None
+        self._module: str | None = None  # the one that is being imported
+        sys.addaudithook(self._refuse_writes)
 
     @property
     def quiet(self) -> bool:
@@ -66,14 +72,28 @@ class Learner:
         tempfile.tempdir = None
         sys.path[:0] = self._launch["path"]
         gc.enable()
-        self.problem = why_not_fork()
+        self.problem = self.problem or why_not_fork()
         gc.freeze()  # keeps the children's collections from copying every shared page
         self._last_news = time.monotonic()
 
     def _import(self, module: str) -> None:
         self._importing(module)
-        signal.alarm(int(self._launch["import_timeout"]) + 1)
-        with contextlib.suppress(BaseException):  # each cell then meets the error for itself
+        self._module = module
+        # After an error, each cell meets it for itself.
+        with time_limit(self._launch["import_timeout"] + 1), contextlib.suppress(BaseException):
             importlib.import_module(module)
-        signal.alarm(0)
+        self._module = None
         self._importing(None)
+
+    def _refuse_writes(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """This process has no workspace, so an import that writes must happen in each cell."""
+        if self._module is None or event not in _CHANGES:
+            return
+        if isinstance(arguments[0], int) or (event == "open" and not arguments[2] & _WRITING):
+            return
+        path = os.path.realpath(os.fsdecode(arguments[0]))
+        ours = (self._temp, sys.pycache_prefix or self._temp, "/dev", "/proc")
+        is_ours = any(Path(path).is_relative_to(os.path.realpath(each)) for each in ours)
+        if not (is_ours or (event == "os.mkdir" and os.path.isdir(path))):
+            self.problem = f"importing {self._module} writes files"
+            raise PermissionError(errno.EACCES, self.problem, path)

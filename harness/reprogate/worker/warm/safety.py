@@ -4,17 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from pathlib import Path
 
-_FORK_SAFE_THREADS = {"jemalloc_bg_thd"}  # pyarrow's allocator, which handles fork itself
-
-
-def has_threads() -> bool:
-    others = [task for task in Path("/proc/self/task").iterdir() if task.name != str(os.getpid())]
-    try:
-        return any((task / "comm").read_text().strip() not in _FORK_SAFE_THREADS for task in others)
-    except OSError:
-        return True
+from reprogate.system.process_tree import ProcessTree, has_threads
 
 
 def why_not_fork() -> str | None:
@@ -43,10 +34,4 @@ def _cuda_is_lost_by_forking() -> bool:
     is_lost = getattr(sys.modules.get("torch.cuda"), "_is_in_bad_fork", None)
     if is_lost is None:
         return False
-    child = os.fork()
-    if child == 0:
-        try:
-            os._exit(int(is_lost()))
-        finally:
-            os._exit(1)
-    return os.waitpid(child, 0)[1] != 0
+    return ProcessTree.fork(lambda: os._exit(int(is_lost()))).wait() != 0

@@ -45,7 +45,9 @@ def probe(cell: Cell, model: Model, models: Sequence[Model]) -> Seen:
     scoring = Scoring(cell, model, sample, scores) if sample.rows and has_labels else None
     if scoring and scoring.metrics:
         yield f"{cell.task.metric_name} {scoring.value:.3f} on {len(sample.rows):,} rows"
-        cell.metrics.update(scoring.metrics if model is main else {})
+        if model is main:
+            cell.metrics.update(scoring.metrics)
+            cell.keep_marks(sample.rows, scoring.predicted)
     for seen in scoring.judge() if scoring else ():
         # With a source, whether the export is to blame is for that comparison to say.
         unsure = isinstance(seen, Problem) and seen.fault != "classes-swapped" and cell.model.source

@@ -1,0 +1,68 @@
+"""Where a virtual environment keeps its interpreter, commands and packages."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+_TOOLS = {".git", "node_modules", "__pycache__", ".mypy_cache", ".tox", ".nox"}
+_PYTHONS = ("bin/python", "Scripts/python.exe", "python.exe")
+
+
+@dataclass(frozen=True)
+class Venv:
+    folder: Path
+
+    @classmethod
+    def of(cls, python: Path) -> Venv:
+        """Give an interpreter's venv. The path is not resolved: a link would lead out of it."""
+        return cls(python.parent.parent)
+
+    @property
+    def python(self) -> Path:
+        found = (self.folder / each for each in _PYTHONS if (self.folder / each).exists())
+        return next(found, self.folder / _PYTHONS[os.name == "nt"])
+
+    @property
+    def site_packages(self) -> Path:
+        """Its folder of packages or, if it has none, its own."""
+        patterns = ("lib/*/site-packages", "Lib/site-packages")
+        return next((p for each in patterns for p in self.folder.glob(each)), self.folder)
+
+    def activated(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Give the variables under which a command uses this venv."""
+        kept = {name: value for name, value in environ.items() if name != "PYTHONHOME"}
+        return {**kept, **first_on_path(self.python, environ), "VIRTUAL_ENV": str(self.folder)}
+
+    def adopt_command(self, script: Path) -> None:
+        """Have another venv's command, such as ``pytest``, run in this one's Python."""
+        mirror = self.python.with_name(script.name)
+        if mirror.exists():
+            return
+        with script.open("rb") as file:
+            first, second = file.readline(500), file.readline(5000)
+            wrapped = second.startswith(b"'''exec'")  # for a long path, or one with spaces
+            if not (first.startswith(b"#!") and (wrapped or b"python" in first)):
+                mirror.symlink_to(script.resolve())
+                return
+            body = file.read().partition(b"\n")[2] if wrapped else second + file.read()
+        start = b"#!/bin/sh\n'''exec' \"$(dirname \"$0\")/python\" \"$0\" \"$@\"\n' '''\n"
+        mirror.write_bytes(start + body)
+        mirror.chmod(0o755)
+
+
+def is_tools_folder(entry: Path) -> bool:
+    """Say whether this is a venv or a tool's folder, and so no part of a project's own code."""
+    return entry.name in _TOOLS or (entry / "pyvenv.cfg").exists()
+
+
+def is_command(recorded: str) -> bool:
+    """Say whether a path in a distribution's ``RECORD`` is one of its commands."""
+    return bool(re.match(r"\.\./.*(?:bin|Scripts)/", recorded))
+
+
+def first_on_path(python: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    return {"PATH": os.pathsep.join([str(python.parent), environ.get("PATH", os.defpath)])}
