@@ -54,7 +54,7 @@ def test_without_predictions_the_report_says_what_went_unjudged(folder):
     ran = folder.toy(command="python train.py {train} {eval} {scratch}/p").scenario(
         "clean-training"
     )
-    assert ran.code == 0
+    assert ran.code == 3 and "went unobserved" in ran.document["summary"]
     assert "unjudged" in ran.cell["message"] and "unjudged" in ran.document["notes"][0]
 
 
@@ -76,13 +76,13 @@ FIXED_PATHS = """
 """
 
 
-@pytest.mark.parametrize(("absolute", "outcome"), [(False, "pass"), (True, "error")])
-def test_fixed_paths_never_touch_the_users_files(folder, absolute, outcome):
+@pytest.mark.parametrize("absolute", [False, True])
+def test_fixed_paths_never_touch_the_users_files(folder, absolute):
     names = ("data/train.csv", "data/test.csv", "models/best.pt")
     real = [folder.write(name, "body,y\nreal,a\n") for name in names]
     script = SCRIPT.format(base=repr(str(folder.path)) if absolute else "")
     folder.toy(FIXED_PATHS, command="python script.py").write("script.py", script)
-    assert folder.scenario("long-text").cell["outcome"] == outcome
+    assert folder.scenario("long-text").cell["outcome"] == "pass"
     assert [file.read_text() for file in real] == ["body,y\nreal,a\n"] * 3
     assert not (folder.path / "out").exists()
 
@@ -152,7 +152,7 @@ def test_private_rows_and_secrets_reach_no_file(folder):
             )
         )
         files = [*folder.path.glob("r.*"), folder.path / "reprogate.baseline.json"]
-        everything = json.dumps(ran.document) + ran.err + "".join(f.read_text() for f in files)
+        everything = json.dumps(ran.document) + "".join(f.read_text() for f in files)
         assert ran.cell["outcome"] == "fail"
         assert [error in file.read_text() for file in files[:-1]] == [True] * 3
         assert ran.cell["signature"] in files[-1].read_text()

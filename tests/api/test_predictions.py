@@ -4,6 +4,7 @@ from reprogate import Fail, Row, Trial
 from reprogate.api import predictions
 from reprogate.api.generated import generated_trial
 from reprogate.api.predictions import Answer
+from reprogate.api.tasks import PLAIN
 from reprogate.api.trial import lay_out
 
 
@@ -43,9 +44,9 @@ def test_micro_and_macro_accuracy():
 def test_own_rows_are_compared_with_a_clean_run():
     labels = "ab" * 60
     clean = answers(labels, labels[:84] + "ba" * 18)
-    predictions.check_against_clean(answers(labels, labels[:78] + "ba" * 21), clean)
+    PLAIN.check(answers(labels, labels[:78] + "ba" * 21), clean)
     with pytest.raises(Fail, match="learns less"):
-        predictions.check_against_clean(answers(labels, labels[:60] + "ba" * 30), clean)
+        PLAIN.check(answers(labels, labels[:60] + "ba" * 30), clean)
 
 
 def test_poison_sits_where_its_numbers_say():

@@ -172,10 +172,11 @@ def test_it_resumes_after_an_interruption(folder, nine):
     """
     folder.write("check.py", script)
     hold, runs = folder.write("hold", ""), folder.write("runs", "")
-    flags = ["--good", "1.0", "--bad", "1.5", "--json", "-", "--", "python", "check.py"]
+    flags = ["--good", "1.0", "--bad", "1.5", "--json", "-", "--writable", "runs"]
+    flags += ["--", "python", "check.py"]
     running = folder.start("bisect", "lib", *flags)
     wait_until(lambda: len(runs.read_text().split()) == 3)
-    children = psutil.Process(running.pid).children()
+    children = psutil.Process(running.pid).children(recursive=True)
     (command,) = [child for child in children if "check.py" in child.cmdline()]
     running.send_signal(signal.SIGINT)
     running.communicate()

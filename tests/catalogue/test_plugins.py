@@ -50,10 +50,16 @@ class Counting(Workers):
 def reprogate_executors():
     return [Executor("counting", Counting)]
 
-ORACLE = Target("oracle", lambda job: Training([row.label for row in job.eval]))
+def train(job):
+    def nearest(text):
+        return max(job.train, key=lambda row: len({*row.text.split()} & {*text.split()})).label
+
+    return Training([nearest(row.text) for row in job.eval])
+
+NEAREST = Target("nearest", train)
 IDS = Reporter("ids", lambda results: " ".join(cell.id for cell in results.cells))
 """
-    flags = ["--target", "oracle", "--executor", "counting", "--report", "ids=ids.txt"]
+    flags = ["--target", "nearest", "--executor", "counting", "--report", "ids=ids.txt"]
     ran = folder.plugin(source).scenario("clean-training", *flags)
     assert (ran.code, ran.cell["metrics"]) == (0, {"counted": 1})
-    assert (folder.path / "ids.txt").read_text() == "clean-training/oracle/current/cpu"
+    assert (folder.path / "ids.txt").read_text() == "clean-training/nearest/current/cpu"

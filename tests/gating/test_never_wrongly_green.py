@@ -123,7 +123,7 @@ def test_a_declared_gpu_is_not_there(folder):
 
 
 def test_a_cell_fails_and_then_passes(folder):
-    ran = folder.toy().mode("flaky").run(*CONTROL)
+    ran = folder.toy('writable = ["failed-once"]').mode("flaky").run(*CONTROL)
     assert (ran.code, ran.verdicts) == (1, {CELL: "flaky"})
 
 

@@ -24,28 +24,34 @@ def run_step(folder, step, bin, **inputs):
 
     environ = folder.environ | {name: filled(text) for name, text in step.get("env", {}).items()}
     environ |= {"GITHUB_ACTION_PATH": str(ROOT), "PATH": f"{bin}:{environ['PATH']}"}
+    environ["RUNNER_TEMP"] = str(folder.path / "runner")
     where = folder.path / filled(step.get("working-directory", "."))
     command = ["bash", "-e", "-o", "pipefail", "-c", step["run"]]
     return subprocess.run(command, cwd=where, env=environ).returncode
 
 
 @pytest.mark.parametrize(("mode", "code"), [("", 0), ("row-in-log", 1)])
-def test_the_action_gates_and_writes_its_reports(folder, mode, code):
+def test_the_action_gates_in_the_jobs_python_and_writes_its_reports(
+    folder, bare_python, mode, code
+):
     folder.toy().mode(mode)
+    (folder.path / "runner").mkdir()
+    (folder.path / "runner/reprogate").symlink_to(sys.prefix)
     args = "--scenario 'missing-label-key[]' --markdown '$(touch ran) a.md'"
-    assert (
-        run_step(folder, ACTION["runs"]["steps"][1], Path(sys.executable).parent, args=args) == code
-    )
-    assert json.loads((folder.path / "reports/results.json").read_text())["exit_code"] == code
+    assert run_step(folder, ACTION["runs"]["steps"][1], bare_python.parent, args=args) == code
+    results = json.loads((folder.path / "reports/results.json").read_text())
+    assert (results["exit_code"], list(results["environments"]["current"])) == (code, ["python"])
     assert (folder.path / "$(touch ran) a.md").exists() and not (folder.path / "ran").exists()
 
 
 @pytest.mark.large
-def test_the_action_installs_itself(folder):
+def test_the_action_installs_itself_and_leaves_the_jobs_packages(folder):
     subprocess.run([sys.executable, "-m", "venv", folder.path / "venv"], check=True)
     folder.toy(top='scenarios = ["clean-training"]')
+    before = sorted((folder.path / "venv").glob("lib/*/site-packages/*"))
     codes = [run_step(folder, step, folder.path / "venv/bin") for step in ACTION["runs"]["steps"]]
     assert codes == [0, 0]
+    assert sorted((folder.path / "venv").glob("lib/*/site-packages/*")) == before
 
 
 def test_the_hook_checks_every_file_that_it_is_given(folder):

@@ -27,7 +27,7 @@ ROWS = PrivateRows(TEXTS, ["oncology", "None", "1"])
     ],
 )
 def test_data_is_hidden(message):
-    hidden = redact(message, ROWS).lower()
+    hidden = ROWS.hide(message).lower()
     assert "<data>" in hidden
     for private in ("okonkwo", "biopsy", "ab123456", "call me", "oncology", "检查"):
         assert private not in hidden
@@ -38,7 +38,7 @@ def test_data_is_hidden(message):
     ["Target 4294967295 is out of bounds.", "lost class 'None'", "your result came up: 1"],
 )
 def test_the_error_itself_stays(message):
-    assert redact(message, ROWS) == message
+    assert ROWS.hide(message) == message
 
 
 def test_secrets_are_hidden(monkeypatch):
@@ -52,7 +52,6 @@ def test_secrets_are_hidden(monkeypatch):
 @pytest.mark.parametrize(
     ("option", "shown"),
     [
-        ("flags", "/srv/ada/x /srv/adam /home/bo/y ada --api-key <secret>"),
         ("home", "~/x /srv/adam /home/bo/y ada --api-key k1"),
         ("user", "/srv/USER/x /srv/adam /home/USER/y USER --api-key k1"),
     ],

@@ -315,7 +315,7 @@ def test_sigkill_leaves_no_command_and_no_rows(folder):
     folder.write("rows.csv", "text,label\n" + "some private words,a\nother words,b\n" * 5)
     temp, mark = folder.write("temp/kept", "").parent, folder.path / "pid"
     command = ["sh", "-c", "sleep 600 & echo $! > pid; wait", "{data}"]
-    flags = ["rows.csv", "--out", "small.csv", "--", *command]
+    flags = ["rows.csv", "--out", "small.csv", "--writable", "pid", "--", *command]
     running = folder.start("reduce", *flags, env={"TMPDIR": str(temp)})
     wait_until(lambda: mark.exists() and mark.read_text().endswith("\n"))
     sleeper = psutil.Process(int(mark.read_text()))

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from html.parser import HTMLParser
 from pathlib import Path
@@ -118,9 +119,13 @@ def test_documents_fit_their_schemas(read):
         assert not validator.is_valid({**document, "cells": 1})
 
 
+def without_paths(text):
+    return re.sub(r'File ".*"', "", text)
+
+
 def test_report_renders_saved_results_alike(ran, read, module_folder):
     again = module_folder.cli("report", "r.json", "--html", "2.html", "--junit", "2.xml")
-    assert (again.code, again.out) == (1, ran.out)
+    assert again.code == 1 and without_paths(again.out) == without_paths(ran.out)
     assert (read("2.html"), read("2.xml")) == (read("r.html"), read("r.xml"))
 
 

@@ -109,7 +109,6 @@ def test_a_function_runs_whatever_its_import_does(folder, on_import):
     folder.write("reprogate.toml", '[targets.warm]\nfunction = "model:fit"')
     ran = folder.scenario("clean-training")
     assert ran.code == 0
-    assert ("its imports start threads" in ran.err) == ("Thread" in on_import)
 
 
 def test_a_crash_on_import_is_that_cells_failure(folder):

@@ -75,6 +75,7 @@ class Cell:
         self.confusion: tuple[list[str], list[tuple[str, str, int]]] | None = None
         # On the same rows: a digest of them, and how right each prediction was.
         self.marks: tuple[str, list[str]] | None = None
+        self.trainings = 0
         self._is_users = is_users
         self._reached: Score | None = None  # in the last trial that was judged
         self._target = target
@@ -267,6 +268,7 @@ class Cell:
         return self._target, job
 
     def _run(self, target: Target, job: Job) -> Training:
+        self.trainings += 1
         with self.under_test():
             training = target.train(job)
         if not isinstance(training, Training):

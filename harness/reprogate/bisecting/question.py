@@ -164,7 +164,7 @@ def _choose_subject(
 def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
     if name is None:
         return Survey(Path(sys.executable), [], {"python": platform.python_version()})
-    env = describe_env(project, catalogue, None, name)
+    env = describe_env(project, catalogue, name)
     if "image" in env:
         raise UsageError(f"nothing can be installed in the image of {name}. Give another --env.")
     if "recipe" in env:

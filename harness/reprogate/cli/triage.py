@@ -40,6 +40,7 @@ def command(
     paths = {"--json": json, "--markdown": markdown, "--freeze": freeze}
     outputs = Outputs(paths, [None if from_stdin else log, data, config], overwrite)
     catalogue, door = project_catalogue(config), Door(show_private)
+    door.admit_files(catalogue.plugin_files())
     try:
         with sys.stdin.buffer if from_stdin else log.open("rb") as stream:
             report = triage(stream, "the input" if from_stdin else str(log), catalogue, door=door)

@@ -27,23 +27,27 @@ from reprogate.worker.source_words import WORD, source_words, without_prose, wor
 Report = TypeVar("Report")
 _OWN_PACKAGES = ("reprogate", "reprogate_repros", "reprogate_fixtures")
 _PARTS = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])|\d+|.")
+_INFLECTED = re.compile(
+    r"^(?:lib(?=[a-z]{4,}$)|(?=[a-z]{4,}(?:s|ed|ing|ly)$))([a-z]+?)(?:s|ed|ing|ly)?$"
+)
 _GAP = re.compile(rf"{DATA}(?:[^\w\n<'\"]{{0,2}}{DATA})+")
 _LONGEST_NUMBERS, _LONGEST_LETTERS = 6, 2  # in a row. More may be a text, as ids or spelled out.
+_WORDS_OF_A_ROW = 15  # of which at least one is not public
 
 # A number may be an account's or a telephone's. These places show that it measures something.
 _SMALL = r"-?(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,4}(?:\.\d+)?(?:e[-+]?\d+)?)(?![\d-]|\.\d)"
 _LARGE = r"-?\d{1,7}(?![\d-])"
 _MEASURED = re.compile(
     r"(?i)(?<![a-z])(?:sizes?|shapes?|dims?|dimensions?|lengths?|expected|got|found|than|limit|max"
-    r"|maximum|loss|accuracy|spearman|code|errno|error|status|after|multiplied|from|of|samples)\b"
+    r"|maximum|loss|accuracy|spearman|code|failure|errno|error|status|after|multiplied|from|of|samples)\b"
     rf"(?:[ :=(\[]+[a-z_.]{{1,10}}\b){{0,3}}?[ :=(\[{{]+{_SMALL}"
     rf"(?:(?:[,x)\]}} ]|and|to|vs|or|of){{1,5}}[(\[]?{_SMALL})*"
     r"|(?<![a-z])(?:lines?|rows?|steps?|epochs?|batch|index|target|size|position|pid|rank)"
     rf"[ :=#(]{{1,2}}{_LARGE}(?:(?:, | and |/| of ){_LARGE})*"
     rf"|(?<![\w.-])(?:{_SMALL}|{_LARGE}) ?(?:[kmgt]i?b|rows?|steps?|classes|tokens|runs?|ms|s"
     r"|backward|ambiguous|held-out|predictions|elements|features|samples|%)(?![a-z])"
-    r"|\b\d{1,13} bytes\b|\bin [\d,]{1,11}, "
-    r"|\.(?:py|cs|cc|cpp|cu|h|so)[:.]\d{1,5}\b"
+    r"|KeyError: \d{1,3}\b|\b\d{1,13} bytes\b|\bin [\d,]{1,11}, "
+    r"|\.(?:py|cs|cc|cpp|cu|h|so)\"?[:.(]\d{1,5}\b|\b0x[8c]0[0-9a-f]{6}\b"
     r"|(?:[=<>~]=|version |\bv)\d{1,4}(?:\.\d{1,4}){0,3}(?:\+?[a-z]{1,4}\d{1,3})?"
     r"|(?<![\w.])[01]\.\d+(?:e[-+]?\d+)?(?![.\d])|(?<![\w.])\d(?:\.\d+)?e[-+]?\d\d?\b"
 )
@@ -132,11 +136,11 @@ class Door:
             if not (tokens[at].start() in measured and re.match(r"v?\d", tokens[at][0]))
         }
         hidden |= set(_spelled_out(text, tokens))
-        # A number or a capitalised word beside a private one belongs to it, as in "Ann Long".
+        # A number beside a private word belongs to it, and so does the rest of a name: Ann Long.
         pairs = [*itertools.pairwise(range(len(tokens)))]
         for one, other in [*pairs, *((b, a) for a, b in reversed(pairs))]:
             word = tokens[other][0]
-            if one in hidden and (word.isdigit() or word.istitle()):
+            if one in hidden and (word.isdigit() or f"{word} {tokens[one][0]}".istitle()):
                 between = text[tokens[min(one, other)].end() : tokens[max(one, other)].start()]
                 if between in (" ", "-", "'") or (word.isdigit() and between in ("/", ".")):
                     hidden.add(other)
@@ -146,7 +150,7 @@ class Door:
         word = token["word"]
         if not word:
             return token[0] in self.words
-        if is_plain(token) or self._has(word.lower()):
+        if is_plain(token) or self._has(word.lower()) or re.fullmatch(r"cu1\d\d", word):
             return True
         # As in BertForTokenClassification, or layer12.
         parts = _PARTS.findall(word)
@@ -159,7 +163,8 @@ class Door:
         )
 
     def _has(self, word: str) -> bool:
-        return word in self.words or word in _own_words()
+        forms = (word, *(stem + e for stem in _INFLECTED.findall(word) for e in ("", "e")))
+        return any(each in self.words or each in _own_words() for each in forms)
 
 
 def _hide_secrets(text: str) -> str:
@@ -170,7 +175,9 @@ def _quotations_around(text: str, hidden: Sequence[Span]) -> Iterator[Span]:
     """A quoted phrase with a private word in it is a row, and its plain words are private too."""
     inside = {start for start, _ in hidden}
     for quoted in QUOTED.finditer(text) if inside else ():
-        if " " in quoted[2] and not inside.isdisjoint(range(*quoted.span(2))):
+        private = len(inside.intersection(range(*quoted.span(2))))
+        # Libraries quote whole messages too, and those have very few such words.
+        if 0 < quoted[2].count(" ") < private * _WORDS_OF_A_ROW:
             yield quoted.span(2)
 
 
@@ -199,6 +206,6 @@ def _own_words() -> frozenset[str]:
             if file.suffix == ".py":
                 found = WORD.findall(without_prose(file.read_text("utf-8")).lower())
                 words |= {word for word in set(found) if not word.isdigit()}
-            elif file.suffix == ".toml" or file.name in ("topics.json", "public_words.txt"):
+            elif file.suffix == ".toml" or file.name.endswith(("topics.json", "_words.txt")):
                 words |= {*WORD.findall(file.read_text("utf-8").lower())}
     return frozenset(words)

@@ -146,7 +146,9 @@ class Execution:
             explain_failure(
                 cell, answer, run.catalogue, lambda: self._control(key)["outcome"] == "pass"
             )
-        elif cell.outcome == "pass" and self._has_unplanned_control(key):
+        elif (
+            cell.outcome == "pass" and answer.get("trainings") and self._has_unplanned_control(key)
+        ):
             require_evidence(cell, answer, self._control(key))
         return cell
 

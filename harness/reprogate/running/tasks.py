@@ -24,7 +24,9 @@ from reprogate.worker.command_words import python_program
 from reprogate.worker.protocol import Answer, Env, Launch, ModelTarget, Task
 
 
-def describe_env(project: Project, catalogue: Catalogue, current: Path | None, name: str) -> Env:
+def describe_env(
+    project: Project, catalogue: Catalogue, name: str, current: Path | None = None
+) -> Env:
     """Say how a worker gets a declared environment, ``current``, or a scenario's ready one."""
     env = project.envs.get(name)
     if current and name == CURRENT:
@@ -76,7 +78,7 @@ class Tasks:
         self._plugins = sorted(set(homes))
         self._path = [str(f) for f in (root, root / "src") if project.file and f.is_dir()]
         self.environment = functools.cache(
-            functools.partial(describe_env, project, catalogue, self.python)
+            functools.partial(describe_env, project, catalogue, current=self.python)
         )
 
     def for_cell(self, key: CellKey, fresh: bool = False) -> Task:

@@ -33,7 +33,7 @@ class Confirmation:
 
 @dataclass(kw_only=True)
 class Diagnosis:
-    OWN: ClassVar = {"fault", "confidence", "cause", "fix"}
+    OWN: ClassVar = {"fault", "confidence", "fix"}
     OUTPUT: ClassVar = {"evidence"}
 
     fault: str

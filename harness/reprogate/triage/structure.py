@@ -78,10 +78,10 @@ def explain(
     return Diagnosis(
         fault=fault,
         confidence="likely" if rename or warning or certain else "possible",
-        evidence=[one_line(redact(each), 600) for each in (traceback.error, warning) if each],
+        evidence=[one_line(redact(traceback.error), 600)],
         lines=[traceback.at + 1],
         facts=facts,
-        cause=cause,
+        cause=cause + (f" An earlier warning says: {one_line(redact(warning))}" if warning else ""),
         fix=fix,
         next=[*([shlex.join(["pip", "install", str(pin)])] if pin else []), *faults[fault].next],
     )

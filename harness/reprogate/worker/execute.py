@@ -245,4 +245,4 @@ def _with_measurements(answer: Answer, cell: Cell) -> Answer:
         answer = {**answer, "classes": cell.confusion[0], "confusion": cell.confusion[1]}
     if cell.marks:
         answer = {**answer, "marks": cell.marks}
-    return {**answer, "metrics": numbers, "curves": curves}
+    return {**answer, "metrics": numbers, "curves": curves, "trainings": cell.trainings}

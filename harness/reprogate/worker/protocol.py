@@ -162,6 +162,7 @@ class Answer(_AnyAnswer, Account, total=False):
     parts: list[Answer]  # one for each scenario of `together`
     installed: list[str]  # those of the task's modules that are there
     features: list[str]
+    trainings: int  # how often the target ran
     marks: tuple[str, list[str]]  # a digest of the rows that it was scored on, and their marks
     # From its supervisor:
     suspect: str | None
