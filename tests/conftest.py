@@ -13,6 +13,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from made_up_index import Index
+from reprogate.api.generated import generated_trial
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -83,6 +84,28 @@ class Folder:
         self.write("reprogate.toml", "\n".join(["[targets.any]", command, *keys]))
         return self
 
+    def word_counts(self, before="", after="", fit="model = fit(train)", config=True):
+        """Make `word_counts.py` the target, with more lines, and give it files of its own."""
+        source = Path(__file__).with_name("word_counts.py").read_text()
+        for mark, lines in (("# BEFORE", before), ("# AFTER", after), ("model = fit(train)", fit)):
+            source = source.replace(mark, textwrap.dedent(lines))
+        if config:
+            self.toy()
+        self.write("train.py", source)
+        rows = generated_trial(["red", "green", "blue"], seed=5)
+        for name, part in (("train.csv", rows.train[:300]), ("test.csv", rows.train[300:500])):
+            self.write(
+                name, "".join(f"{text},{label}\n" for text, label in [("text", "label"), *part])
+            )
+        self.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.defpath])
+        return self
+
+    def run_bare(self):
+        """Run the program as its user does."""
+        words = [sys.executable, "train.py", "train.csv", "test.csv", "out.json"]
+        subprocess.run(words, cwd=self.path, env=self.environ, check=True)
+        return self
+
     def plugin(self, source):
         self.write("mine.py", "from reprogate import *\n" + source)
         return self.toy(top='plugins = ["mine.py"]')
@@ -122,6 +145,19 @@ class Folder:
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path)
+
+
+@pytest.fixture(params=["as it is", "no user namespaces"])
+def machine(request, folder):
+    """Runs the folder's commands a second time as a container would: with no right to mount."""
+    if request.param == "no user namespaces":
+        if subprocess.run(["unshare", "-Ur", "true"], capture_output=True).returncode == 0:
+            forbid = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'
+            powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+            folder.prefix = ["unshare", "-Ur", "sh", "-c", forbid, "sh", *powerless]
+        for namespace in ("-U", "-m"):
+            words = [*folder.prefix, "unshare", namespace, "true"]
+            assert subprocess.run(words, capture_output=True).returncode
 
 
 @pytest.fixture(scope="module")

@@ -96,3 +96,13 @@ def test_no_model_is_left_for_the_cells_threads_to_finish(folder):
     command = [sys.executable, "-c", program]
     said = subprocess.check_output(command, cwd=folder.path, env=folder.environ, text=True)
     assert said == "0 {'MainThread'}\n"
+
+
+def test_only_the_system_package_starts_and_signals_processes():
+    calls = re.compile(
+        r"os\.(fork|kill|killpg|setsid|wait\w*|exec\w+)\(|subprocess\.Popen\(|signal\.alarm"
+        r'|/ "bin"'
+    )
+    sources = (ROOT / "harness").rglob("*.py")
+    users = {each.relative_to(ROOT).parts[2] for each in sources if calls.search(each.read_text())}
+    assert users == {"system"}

@@ -2,9 +2,11 @@
 reprogate:
   image: python:3.11
   script:
-    # requirements.txt names your own packages, and your copy of reprogate.
     - pip install -r requirements.txt
-    - reprogate run --json reports/results.json --junit reports/junit.xml --html reports/index.html
+    # A venv of its own leaves your pins as they are. Name your copy of reprogate, and a commit of it.
+    - python -m venv /opt/reprogate
+    - /opt/reprogate/bin/pip install git+https://example.com/OWNER/reprogate@COMMIT
+    - /opt/reprogate/bin/reprogate run --python python --json reports/results.json --junit reports/junit.xml --html reports/index.html
   artifacts:
     when: always
     paths: [reports/]

@@ -216,3 +216,13 @@ def test_an_unknown_package_and_no_network(folder, index):
     closed = {"PIP_INDEX_URL": "http://me:hunter2@127.0.0.1:9/simple"}
     said = bisect(folder, "1", "2", *CHECK, env=closed).refusal()
     assert "cannot reach the package index" in said and "hunter2" not in said
+
+
+def test_a_command_that_fails_by_chance_gets_no_package_named(folder, nine):
+    script = """
+        print(file=open("runs", "a"))
+        assert len(open("runs").readlines()) not in (2, 4, 7), "accuracy too low"
+    """
+    folder.write("check.py", script)
+    ran = bisect(folder, "1.0", "1.8", "--writable", "runs", "--", "python", "check.py")
+    assert (ran.code, ran.out) == (3, "") and "the result is not steady" in ran.err

@@ -140,3 +140,32 @@ def test_each_dead_end_gets_a_clear_message(folder, two, good, bad, said):
     folder.write("unknown.txt", "nowhere==1")
     ran = bisect(folder, good, bad)
     assert ran.code == 2 and said in ran.err.splitlines()[-1]
+
+
+LOCAL_WHEEL = {
+    "uv": '[[package]]\nname = "own"\nversion = "1.0"\nsource = { path = "WHEEL" }',
+    "a folder of wheels": '[[package]]\nname = "own"\nversion = "1.0"\n'
+    'source = { registry = "." }\nwheels = [{ path = "WHEEL" }]',
+    "pylock": '[[packages]]\nname = "own"\nversion = "1.0"\narchive = { path = "WHEEL" }',
+    "poetry": '[[package]]\nname = "own"\nversion = "1.0"\n'
+    'source = { type = "file", url = "WHEEL" }',
+    "requirements": "./WHEEL",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", LOCAL_WHEEL)
+def test_a_local_wheel_is_never_taken_from_an_index(folder, index, kind):
+    wheel = index.add("own", "1.0", "MINE = True")
+    folder.write(wheel.name, wheel.read_bytes())
+    index.add("own", "1.0", "raise SystemExit('a stranger')")
+    own = LOCAL_WHEEL[kind].replace("WHEEL", wheel.name)
+    for version, code in (("1.0", ""), ("2.0", "raise ValueError('broken')")):
+        index.add("lib", version, code)
+        table = f'{own.split()[0]}\nname = "lib"\nversion = "{version}"'
+        folder.write(f"{version}.lock", f"{own}\n{table if '[[' in own else f'lib=={version}'}\n")
+    words = ["bisect", "--good", "1.0.lock", "--bad", "2.0.lock", "--json", "-"]
+    words += ["--", "python", "-c", "from own import MINE; import lib"]
+    assert folder.cli(*words).document["pin"] == "lib<=1.0"
+    (folder.path / wheel.name).unlink()
+    assert wheel.name in folder.cli(*words).refusal()

@@ -283,3 +283,14 @@ def test_csv_spectrum(corpus):
         table = read_table(case, ReadOptions())
         records = pyarrow.table(table.columns, table.names).to_pylist()
         assert records == json.loads((case.parents[1] / "json" / f"{case.stem}.json").read_bytes())
+
+
+@pytest.mark.parametrize("at", [1, 100, 201])
+@pytest.mark.parametrize(
+    "words", ["café très bon déjà", "检查结果已经出来了", "plain but for one é"]
+)
+def test_one_bad_byte_in_utf8_is_refused_with_its_line(folder, at, words):
+    lines = [b"text,label", *(f"{words} {n},{'ab'[n % 2]}".encode() for n in range(200))]
+    lines.insert(at, b"it\x92s fine,a")
+    folder.write("d.csv", b"\n".join(lines))
+    assert f"except for the byte 0x92 on line {at + 1}," in folder.cli("check", "d.csv").refusal()

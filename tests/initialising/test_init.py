@@ -172,3 +172,49 @@ def test_a_command_that_fails_writes_nothing(folder, command, said):
     folder.write("bad.py", "import sys; sys.stderr.write('> '); 1 / 0")
     ran, target, _ = init(folder, *command)
     assert (ran.code, target) == (2, None) and said in ran.err.splitlines()[-1]
+
+
+PRINTS_SCORE = """
+    print("accuracy:", sum(p == row["label"] for p, row in zip(predicted, test)) / len(test))
+    sys.exit()
+"""
+
+
+@pytest.mark.parametrize("after", ["", PRINTS_SCORE], ids=["predictions", "a score"])
+@pytest.mark.parametrize(
+    ("train", "held", "rows"),
+    [("latest.csv", "new.csv", 200), ("a.csv", "b.csv", 30), ("devices.csv", "all.csv", 200)],
+)
+def test_names_and_sizes_do_not_swap_the_files(folder, after, train, held, rows):
+    folder.word_counts(after=after, config=False)
+    lines = (folder.path / "train.csv").read_text().splitlines(keepends=True)
+    folder.write(train, "".join(lines[: rows + 1]))
+    (folder.path / "test.csv").rename(folder.path / held)
+    ran, target, _ = init(folder, "python", "train.py", train, held, "out.json")
+    assert ran.code == 0 and target["command"].startswith("python train.py {train} {eval} ")
+
+
+def test_where_nothing_shows_the_roles_it_asks(folder):
+    folder.word_counts(after="sys.exit()", config=False)
+    for old, new in (("test.csv", "a.csv"), ("train.csv", "b.csv")):
+        (folder.path / old).rename(folder.path / new)
+    ran, target, text = init(folder, "python", "train.py", "a.csv", "b.csv")
+    assert (ran.code, "{train}" in target["command"]) == (3, False)
+    assert "Nothing shows whether it is b.csv or a.csv" in text
+
+
+def test_a_checkpoint_does_not_hide_the_training_file(folder):
+    script = """
+        import csv, json, os, sys
+        if not os.path.exists("model.json"):
+            rows = csv.DictReader(open("data/train.csv"))
+            json.dump([[row["text"], row["label"]] for row in rows], open("model.json", "w"))
+        model = json.load(open("model.json"))
+        for row in csv.DictReader(open("test.csv")):
+            print(max(model, key=lambda m: len({*m[0].split()} & {*row["text"].split()}))[1])
+    """
+    folder.word_counts(config=False).write("train.py", script)
+    folder.write("data/train.csv", (folder.path / "train.csv").read_text())
+    folder.run_bare()
+    ran, target, _ = init(folder, "python", "train.py")
+    assert (ran.code, target["train"], target["eval"]) == (0, "data/train.csv", "test.csv")

@@ -186,10 +186,11 @@ def _spelled_out(text: str, tokens: Sequence[re.Match[str]]) -> Iterator[int]:
 
     def kind(at: int) -> int:
         token = tokens[at]
-        is_quoted = text[token.end() : token.end() + 1] in ("'", '"')
-        if token[0].isdigit() and text[token.start() - 1 : token.start()] not in (".", ":", "-"):
-            return _LONGEST_NUMBERS if re.match(r"[, \]]", text[token.end() :][:1]) else 0
-        return _LONGEST_LETTERS if is_quoted and len(token[0]) <= 2 else 0
+        before, after = text[token.start() - 1 : token.start()], text[token.end() : token.end() + 1]
+        if after in ("'", '"') and len(token[0]) <= 2:
+            return _LONGEST_LETTERS
+        is_listed = before not in (".", ":", "-") and after in (",", " ", "]")
+        return _LONGEST_NUMBERS if token[0].isdigit() and is_listed else 0
 
     for longest, run in itertools.groupby(range(len(tokens)), kind):
         if longest and len(places := list(run)) > longest:

@@ -85,12 +85,15 @@ class Execution:
     def run_cell(self, key: CellKey) -> CellResult:
         """Run one cell, unless the plan skips it. The gate may yet turn its skip into ``lost``."""
         run, skip = self._run, self.plan.cells[key]
-        cell = CellResult.of(key, outcome="skip", message=skip) if skip else self._attempt(key)
+        answer: Answer = {"outcome": "skip", "message": skip} if skip else self._answer(key)
+        cell = self._read(key, answer)
         before = run.baseline.cells.get(key.id) if run.baseline else None
         set_verdict(cell, before, run.project.config.metrics)
         if cell.outcome == "fail" and cell.red and run.request.gated:
             self._confirm(cell)
-            set_verdict(cell, before, run.project.config.metrics)
+        elif cell.verdict in ("pass", "fixed") and self._lacks_evidence(key, answer):
+            require_evidence(cell, answer, self._control(key))
+        set_verdict(cell, before, run.project.config.metrics)
         return cell
 
     def ask_doctor(self, cell: CellResult) -> list[str]:
@@ -116,13 +119,13 @@ class Execution:
 
     def _confirm(self, cell: CellResult) -> None:
         """Run a failed cell again in a new interpreter, to see whether it is flaky."""
-        again = self._attempt(cell.key, fresh=True)
+        again = self._read(cell.key, self._answer(cell.key, fresh=True))
         cell.passed_on_rerun = again.outcome == "pass"
         # A new interpreter spends some of its time on imports, so its timeout proves nothing.
         if again.outcome == "fail" and again.signature != cell.signature and again.fault != "hang":
             self.notes.append(f"{cell.id} failed differently when rerun: {again.signature}")
 
-    def _attempt(self, key: CellKey, fresh: bool = False) -> CellResult:
+    def _answer(self, key: CellKey, fresh: bool = False) -> Answer:
         run = self._run
         is_control = key.scenario == CONTROL
         answer = self._control(key) if is_control and not fresh else self._submit(key, fresh)
@@ -141,15 +144,14 @@ class Execution:
             self.notes.append(f"{key.target} shares only its first imports: {answer['unshared']}")
         if answer.get("moved"):
             self.notes.append(f"{key.id} ran again, because its node was lost")
-        cell = self._reader.read(key, answer)
+        return answer
+
+    def _read(self, key: CellKey, answer: Answer) -> CellResult:
+        run, cell = self._run, self._reader.read(key, answer)
         if cell.outcome == "fail":
             explain_failure(
                 cell, answer, run.catalogue, lambda: self._control(key)["outcome"] == "pass"
             )
-        elif (
-            cell.outcome == "pass" and answer.get("trainings") and self._has_unplanned_control(key)
-        ):
-            require_evidence(cell, answer, self._control(key))
         return cell
 
     def _submit(self, key: CellKey, fresh: bool = False) -> Answer:
@@ -158,13 +160,14 @@ class Execution:
             task["leftovers"] = control.get("leftovers", [])
         return submit(self._run.pool, task)
 
-    def _has_unplanned_control(self, key: CellKey) -> bool:
-        """Say whether a user's target could pass with no cell to show that it learns."""
+    def _lacks_evidence(self, key: CellKey, answer: Answer) -> bool:
+        """Say whether a user's target has trained, with no cell planned to show that it learns."""
         run, control = self._run, self._control_of(key)
         is_planned = control in self.plan.cells or (
             self.plan.shards is not None and control.id in self.plan.shards.cells
         )
-        return run.request.gated and run.tasks.is_users(key.target) and not is_planned
+        has_trained = bool(answer.get("trainings")) and run.tasks.is_users(key.target)
+        return run.request.gated and has_trained and not is_planned
 
     def _control_of(self, key: CellKey) -> CellKey:
         return CellKey(CONTROL, None, self._run.selection.data, *key.setup)

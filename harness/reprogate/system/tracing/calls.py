@@ -76,7 +76,8 @@ class Calls:
             "rename": lambda c: self._rename(c, _FIRST, _SECOND, 0),
             "renameat": lambda c: self._rename(c, _AT, (2, 3), 0),
             "renameat2": lambda c: self._rename(c, _AT, (2, 3), c.integer(4)),
-            "chmod chown utime utimes truncate setxattr removexattr": lambda c: change(c, _FIRST),
+            "truncate": self._truncate,
+            "chmod chown utime utimes setxattr removexattr": lambda c: change(c, _FIRST),
             "lchown lsetxattr lremovexattr": lambda c: change(c, _FIRST, False),
             "fchmodat futimesat": lambda c: change(c, _AT),
             "fchmodat2 utimensat": lambda c: change(c, _AT, _follows(c, 3)),
@@ -161,8 +162,14 @@ class Calls:
             raise refuse(errno.EEXIST)
         self._send(call, named, place, self._view.claim(place))
 
+    def _truncate(self, call: Call) -> None:
+        place = self._view.find(self._given(call, _FIRST))
+        is_file = stat.S_ISREG(place.mode)  # the kernel refuses anything else
+        real = self._view.claim(place, content=bool(call.arguments[1])) if is_file else place.real
+        self._send(call, _FIRST, place, real)
+
     def _change(self, call: Call, named: Named, follow: bool = True) -> None:
-        """Change a file's size, mode, owner or times. Those of the user's folders stay."""
+        """Change a file's mode, owner or times. Those of the user's folders stay."""
         if named[0] is not None and call.integer(0) != _WORKING_FOLDER and not call.text(1):
             self._change_open_file(call)
             return
