@@ -44,9 +44,11 @@ def test_one_of_thirty_packages_and_one_of_its_forty_releases(folder, index):
         index.add("other1x", f"1.{minor}", BROKEN * (minor >= 27))
     write(folder, "old.txt", {**dict.fromkeys(OTHERS, 1), "other1x": "1.0"})
     write(folder, "new.txt", {**dict.fromkeys(OTHERS, 2), "other1x": "1.40"})
+    folder.write("reprogate.toml", 'writable = ["runs"]')
     ran = bisect(folder, check="open('runs', 'a').write('x'); import other1x")
     assert answer(ran) == (["other1x"], "1.26", "1.27")
-    assert ran.document["probes"] == len((folder.path / "runs").read_text()) <= 14
+    probes, reruns = ran.document["probes"], ran.document["reruns"]
+    assert probes <= 14 and reruns == 6 == len((folder.path / "runs").read_text()) - probes
     assert folder.cli("cache", "--json", "-").document["envs"] == []
 
 

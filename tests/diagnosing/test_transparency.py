@@ -18,6 +18,7 @@ SAVES = """
     open("started", "w").write(str(os.getpid()))
     while not got:
         time.sleep(0.01)
+    print("saving", flush=True)
     with open("checkpoint", "w") as file:
         for _ in range(int(sys.argv[1])):
             print("weights", file=file, flush=True)

@@ -84,7 +84,7 @@ def test_a_spent_budget_gives_what_was_learnt_and_the_search_resumes(folder, ske
     script += "time.sleep(600 * (base.VERSION == '1.17' and os.path.exists('slow')))\nimport lib"
     slow = folder.write("slow", "")
     folder.write("train.py", script)
-    command = ["--", skewed, "train.py"]
+    command = ["--writable", "runs", "--", skewed, "train.py"]
     report = folder.diagnose("--try-fixes", "--budget", "20s", *command).document
     assert report["remedy"] is None and "budget of 20 seconds ran out" in report["search"]
     assert report["tried"][-1] == {"pins": ["base==1.17"], "result": "unfinished", "detail": ""}

@@ -49,7 +49,7 @@ def test_an_unfit_run_is_refused_unless_forced(folder, verdict):
     folder.toy().scenario("clean-training", *UPDATE)
     before = (folder.path / "base.json").read_bytes()
     if verdict == "flaky":
-        folder.mode("flaky")
+        folder.toy('writable = ["failed-once"]').mode("flaky")
     else:
         folder.toy('requires = ["absent"]' if verdict == "lost" else "", command="./absent {train}")
     ran = folder.scenario("clean-training", *UPDATE)

@@ -11,10 +11,11 @@ PROGRAM = """
     import csv, json, random, sys
     train, test = (list(csv.DictReader(open(path))) for path in sys.argv[1:3])
     errors, classes = json.load(open("errors.json")), sorted({row["label"] for row in train})
+    learned = {row["text"].split()[0]: row["label"] for row in train}
     rng = random.Random(errors.get("seed", 0))
 
     def predict(text):
-        right = classes[int(text.split()[0])]
+        right = learned[text.split()[0]]
         wrong = rng.choice([name for name in classes if name != right])
         given = wrong if rng.random() < errors.get("share", 0.13) else right
         return errors.get(given, given)
@@ -45,7 +46,7 @@ def gate(folder):
     ("errors", "reason"),
     [
         ({"share": 0.99}, "accuracy fell from 0.8"),
-        ({"share": 0.25}, "where chance explains 0.0"),
+        ({"share": 0.25}, "rows got worse"),
         ({"charlie": "delta"}, "macro-F1 fell"),
         ({"delta": "bravo"}, "no longer predicts class #4"),
         (dict.fromkeys(SIZES, "bravo"), "one class for every row"),

@@ -83,7 +83,8 @@ def test_a_csv_script_with_fixed_paths_and_the_true_labels_beside_its_own(folder
 
 
 def test_a_copy_of_the_evaluation_rows_is_not_taken_for_predictions(folder):
-    ending = "test[['review', 'mood']].to_csv('cache.csv'); print('Train acc 1.0, test acc: 0.99')"
+    ending = "test[['review', 'mood']].to_csv('cache.csv'); "
+    ending += "print('Train acc 1.0, test acc:', (test.guess == test.mood).mean())"
     reviews(folder, ending)
     ran, target, text = init(folder, "python", "-m", "fit")
     assert (ran.code, "predictions" in target, "[targets.fit]" in text) == (0, False, True)
@@ -142,9 +143,10 @@ def test_a_program_that_knows_only_real_words_gets_the_users_rows(folder):
     folder.write("test.csv", as_csv(rows[:61]))
     script = """
         import csv
-        open("train.csv").read()
+        rows = csv.DictReader(open("train.csv"))
+        learned = {"up" in row["text"].split(): row["label"] for row in rows}
         for row in csv.DictReader(open("test.csv")):
-            print("up" if "up" in row["text"].split() else "down")
+            print(learned["up" in row["text"].split()])
     """
     folder.write("rule.py", script)
     ran, _, text = init(folder, "python", "rule.py")

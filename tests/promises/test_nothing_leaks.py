@@ -154,6 +154,20 @@ def test_errors_stay_readable_with_no_source_at_hand(error):
     assert Door().hide(error) == error
 
 
+@pytest.mark.parametrize(
+    "text", ["10.83.41.77", "06 12 34 56 78", "12/03/85", "\x1b[31mQuillfeather", "Zelda Long"]
+)
+def test_small_parts_do_not_make_a_private_whole_public(text):
+    assert Door().hide(f"ValueError: bad value {text}") == "ValueError: bad value <data>"
+
+
+def test_a_line_of_data_in_a_traceback_is_not_taken_for_code(folder):
+    frames = '  File "a.py", line 1, in <module>\n    parse()\n  File "notes.txt", line 1\n'
+    folder.write("log", f"{frames}    Quillfeather owes\nSyntaxError: invalid syntax")
+    shared = folder.cli("triage", "log", "--json", "-").out
+    assert "invalid syntax" in shared and "Quillfeather" not in shared
+
+
 def test_the_catalogue_passes_the_door_whole():
     faults = load_catalogue().faults.values()
     texts = [text for each in faults for text in (each.cause, each.fix, *each.next)]

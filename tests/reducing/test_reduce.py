@@ -64,6 +64,7 @@ def arguments(*flags):
         "out.csv",
         "--json",
         "-",
+        *("--writable", "runs", "--writable", "pid"),
         *flags,
         "--",
         sys.executable,
@@ -144,8 +145,8 @@ def test_a_failure_that_needs_original_content_is_not_called_scrubbed(folder):
     prepare(folder, {(9, 0): "Okonkwo has zymurgy"}, "assert 'zymurgy' not in str(texts)")
     ran = reduce(folder, "--bundle", "b.zip")
     assert (ran.code, ran.document["rows"], ran.document["scrubbed"]) == (3, [9], False)
-    assert "NOT scrubbed" in ran.err and not (folder.path / "b.zip").exists()
-    assert "zymurgy" in out(folder)[0][0] and "Okonkwo" not in out(folder)[0][0]
+    assert "nothing was written: the failure needs 1 of its original words" in ran.err
+    assert not (folder.path / "b.zip").exists() and not (folder.path / "out.csv").exists()
 
 
 def test_match_names_a_failure_that_exits_0(folder):
@@ -201,6 +202,7 @@ def test_stopping_keeps_the_best_so_far_and_a_rerun_resumes(folder, how):
     assert process.returncode == {"budget": 3, "interrupt": 130}[how]
     assert (report["minimal"], report["scrubbed"]) == (False, False)
     assert 700 in report["rows"] and len(out(folder)) == len(report["rows"]) < 2588
+    assert not any(word.lower() in str(out(folder)).lower() for word in PRIVATE)
     assert not psutil.pid_exists(int((folder.path / "pid").read_text()))
 
     again = reduce(folder, "--no-scrub")

@@ -95,8 +95,9 @@ def test_a_fall_in_a_tasks_metric_on_the_users_rows_is_a_regression(folder):
     folder.write("rows.csv", f"text,score\n{rows}")
     config = '[data]\ntrain = "rows.csv"\n[targets.mine]\nfunction = "mine:fit"\ntask = "score"'
     folder.write("reprogate.toml", config)
-    folder.write("mine.py", "def fit(train): return lambda texts: [len(t) for t in texts]")
+    fit = "def fit(train):\n slope = train.text.str.len().corr(train.label)\n return lambda texts: "
+    folder.write("mine.py", fit + "[slope * len(t) for t in texts]")
     assert folder.scenario("dataset", "--update-baseline").code == 0
-    folder.write("mine.py", "def fit(train): return lambda texts: [len(t) % 7 for t in texts]")
+    folder.write("mine.py", fit + "[slope * (len(t) % 7) for t in texts]")
     ran = folder.scenario("dataset")
     assert ran.code == 1 and "Spearman fell from" in ran.out

@@ -152,8 +152,11 @@ class Cell:
                 raise Fail(on_generated.summary, detail, on_generated.fault) from None
         return passed
 
-    def train_on_valid_rows(self) -> Training:
-        return self.train(self.trial().train, self.trial().eval)
+    def train_aside(self, trial: Trial | None = None) -> Training:
+        """Run the target as an experiment, whose output stays out of the log."""
+        trial = trial or self.trial()
+        target, job = self._job(trial.train, trial.eval, None)
+        return self._run(target, replace(job, is_aside=True))
 
     def keep_marks(self, rows: Sequence[Row], predicted: Sequence[str]) -> None:
         """Keep how right each prediction is, so that the baseline's can be compared row by row."""
@@ -242,7 +245,7 @@ class Cell:
         return twin
 
     def _score(self, trial: Trial) -> Score:
-        training = self.train(trial.train, trial.eval)
+        training = self.train_aside(trial)
         if training.predictions is None:
             return Score(training.accuracy or 0, len(trial.eval))
         layout = lay_out(trial, _FIRST_POSITION)
@@ -329,7 +332,7 @@ class Cell:
         if self._own_rows is None:
             predictions.check_floor(Score(at_best, rows))
         elif self._data == "sample" and trial != self.trial():
-            clean = self.train_on_valid_rows().accuracy or 0
+            clean = self.train_aside().accuracy or 0
             predictions.check_no_fall(Score(clean, rows), Score(at_best, rows))
         poisoned = f" ({min(at_best, 1):.2f} at best without the poisoned rows)" * (at_best > score)
         unjudged = "with no predictions, its classes went unjudged"

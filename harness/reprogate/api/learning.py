@@ -15,7 +15,7 @@ from reprogate.api.stops import Fail
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Row, Trial
 
-IGNORES_ROWS = "its output does not depend on its training rows"
+_IGNORES_ROWS = "its output does not depend on its training rows"
 _MOST_ROWS = 120
 
 
@@ -53,7 +53,7 @@ class Learner(NamedTuple):
         if not depends:
             name = self.task.metric_name
             detail = f"{name} {reached.value:.2f}, and {again.value:.2f} with wrong training labels"
-            raise Fail(IGNORES_ROWS, detail)
+            raise Fail(_IGNORES_ROWS, detail)
 
 
 def _unlearnable(rows: Sequence[Row], classes: Sequence[str]) -> list[Row]:

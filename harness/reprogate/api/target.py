@@ -33,6 +33,7 @@ class Job:
     classes: Sequence[str] = ()  # the labels of the valid rows
     task: Task = PLAIN
     encoder: str | None = None  # a pretrained one, for a target with the feature "encoder"
+    is_aside: bool = False  # an experiment of reprogate's, whose output would mislead in the log
 
 
 @dataclass(frozen=True)

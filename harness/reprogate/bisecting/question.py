@@ -108,7 +108,8 @@ def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]
             raise
         found.reruns = prober.reruns
         for probe in journal.entries.values():
-            door.admit(*probe.packages, *(w for s in probe.seen.values() for w in s.public_words))
+            door.admit(probe.not_installed or "", *probe.packages)  # uv's words
+            door.admit(*(w for s in probe.seen.values() for w in s.public_words))
         journal.discard()
         return found
 

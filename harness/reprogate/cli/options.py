@@ -97,4 +97,4 @@ def writable_paths(config: Path | None, flags: list[Path] | None) -> list[str]:
     """List what a command may really change: ``--writable``, and the config's ``writable``."""
     from reprogate.config.project import load_project
 
-    return load_project(config).writable(more=flags or ())
+    return load_project(config, only="writable").writable(more=flags or ())

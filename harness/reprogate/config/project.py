@@ -166,12 +166,14 @@ class Project:
         return {each: one for name, env in declared for each, one in env.expand(name).items()}
 
 
-def load_project(path: Path | None = None) -> Project:
-    """Read the named config, or the nearest one, or give the defaults."""
+def load_project(path: Path | None = None, only: str | None = None) -> Project:
+    """Read the named config, or the nearest one, or give the defaults. ``only`` is one key."""
     found = find_config(path)
     if found is None:
         return Project(Config.model_construct(), Path.cwd(), None)
     file, table = found
+    if only and isinstance(table, dict):  # an unfinished target is then no obstacle
+        table = {key: value for key, value in table.items() if key == only}
     return project_of(table, file.absolute().parent, file)
 
 

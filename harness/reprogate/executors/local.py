@@ -119,6 +119,8 @@ class Workers:
                     note = link.problem()
                     if note is None:
                         answer = link.run(task)
+                        if answer.get("start_again"):
+                            answer = link.run({**task, "started_again": True})
                         if "unsafe" not in answer:
                             return {**answer, "versions": link.versions}
                         note = self._unsafe[key] = answer["unsafe"]

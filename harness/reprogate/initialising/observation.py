@@ -83,15 +83,16 @@ class Runs(contextlib.ExitStack):
             raise UsageError(str(error)) from None
         named = {part: Path(os.path.normpath(root / part)) for part in _parts(words)}
         named = {part: path for part, path in named.items() if not root.is_relative_to(path)}
-        opened = workspace.read().values() if workspace.is_traced else named.values()
+        # The workspace knows a file by its real path, and the user by the link that leads there.
+        links = [each for each in (*named.values(), *root.iterdir()) if each.resolve() != each]
+        given = workspace.read().values() if workspace.is_traced else named.values()
+        opened = [each if each.is_relative_to(root) else _through(links, each) for each in given]
         read = [
             file
             for file in opened
             if any(file.is_relative_to(place) for place in (root, *named.values()))
             if os.path.isfile(file) and is_users(str(file)) and ".git" not in file.parts
         ]
-        # The workspace knows a file by its real path, and the user by the link that leads there.
-        links = [each for each in (*named.values(), *root.iterdir()) if each.resolve() != each]
         written = {_through(links, file): real for file, real in workspace.written().items()}
         files = Files.of(workspace, recording.stop is None)
         return Observation(words, root, named, read, written, stdout, recording, files)

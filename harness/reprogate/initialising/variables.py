@@ -10,7 +10,9 @@ from reprogate.messages.privacy import Door
 from reprogate.messages.redaction import redact
 from reprogate.worker.secret_shapes import hide_secret_shapes
 
-_SETTING = re.compile(r"-?\d{1,5}(?:\.\d+)?(?:[eE][-+]?\d+)?")
+# Other numbers may be anybody's: a round one, a power of two, and what a usual flag takes are not.
+_ROUND = re.compile(r"[1-9]\d?0{1,5}|128|256|384|512|768|1024|2048|4096|8192")
+_MEASURE = re.compile(r"-[\w-]*(?:seed|size|len|step|dim|max|min|num|epoch|batch)[\w-]*[ =]\d{1,7}")
 _NAMED = re.compile(r"(-{0,2}[A-Za-z_][\w.-]*=)?(.*)", re.DOTALL)
 _UNQUOTED = re.compile(r"[\w@%+=:,./{}-]+")
 
@@ -24,9 +26,7 @@ class Variables:
         self.secret: dict[str, str] = {}
 
     def is_public(self, value: str) -> bool:
-        return (
-            self.door.show_private or bool(_SETTING.fullmatch(value)) or self.door.is_public(value)
-        )
+        return self.door.show_private or bool(_ROUND.fullmatch(value)) or self.door.is_public(value)
 
     def value(self, key: str, value: str) -> str:
         return value if self.is_public(value) else self._variable(key, value, self.private)
@@ -52,7 +52,7 @@ class Variables:
         is_secret = not hide_secret_shapes(redact(in_context)).endswith(word)
         if is_secret and not self.door.show_private:
             return name + self._variable(key, value, self.secret)
-        if self.is_public(value):
+        if self.is_public(value) or _MEASURE.fullmatch(word if name else in_context):
             return word if _UNQUOTED.fullmatch(word) else shlex.quote(word)
         return name + self._variable(key, value, self.private)
 

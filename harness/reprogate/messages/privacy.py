@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 from reprogate.messages.private_rows import PrivateRows, is_plain, tokens_of
 from reprogate.messages.quotations import DATA, QUOTED, Span, cover
 from reprogate.messages.redaction import redact
+from reprogate.messages.text import without_colours
 from reprogate.worker.secret_shapes import hide_secret_shapes
 from reprogate.worker.source_words import WORD, source_words, without_prose, words_in
 
@@ -37,6 +38,8 @@ _WORDS_OF_A_ROW = 15  # of which at least one is not public
 # A number may be an account's or a telephone's. These places show that it measures something.
 _SMALL = r"-?(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,4}(?:\.\d+)?(?:e[-+]?\d+)?)(?![\d-]|\.\d)"
 _LARGE = r"-?\d{1,7}(?![\d-])"
+# An address, a date or a telephone's number, though each of its groups is small.
+_IN_GROUPS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}\b|\b\d\d([ ./-])\d\d(?:\1\d\d)+\b")
 _MEASURED = re.compile(
     r"(?i)(?<![a-z])(?:sizes?|shapes?|dims?|dimensions?|lengths?|expected|got|found|than|limit|max"
     r"|maximum|loss|accuracy|spearman|code|failure|errno|error|status|after|multiplied|from|of|samples)\b"
@@ -46,7 +49,7 @@ _MEASURED = re.compile(
     rf"[ :=#(]{{1,2}}{_LARGE}(?:(?:, | and |/| of ){_LARGE})*"
     rf"|(?<![\w.-])(?:{_SMALL}|{_LARGE}) ?(?:[kmgt]i?b|rows?|steps?|classes|tokens|runs?|ms|s"
     r"|backward|ambiguous|held-out|predictions|elements|features|samples|%)(?![a-z])"
-    r"|KeyError: \d{1,3}\b|\b\d{1,13} bytes\b|\bin [\d,]{1,11}, "
+    r"|KeyError: \d{1,3}\b|byte 0x[0-9a-f]{2}\b|\b\d{1,13} bytes\b|\bin [\d,]{1,11}, "
     r"|\.(?:py|cs|cc|cpp|cu|h|so)\"?[:.(]\d{1,5}\b|\b0x[8c]0[0-9a-f]{6}\b"
     r"|(?:[=<>~]=|version |\bv)\d{1,4}(?:\.\d{1,4}){0,3}(?:\+?[a-z]{1,4}\d{1,3})?"
     r"|(?<![\w.])[01]\.\d+(?:e[-+]?\d+)?(?![.\d])|(?<![\w.])\d(?:\.\d+)?e[-+]?\d\d?\b"
@@ -87,7 +90,7 @@ class Door:
         """Replace each secret with ``<secret>``, and each other private word with ``<data>``."""
         if not text:
             return text
-        text = hide_secret_shapes(redact(text, home=True))
+        text = hide_secret_shapes(redact(without_colours(text), home=True))
         tokens = tokens_of(text)
         hidden = self._private_tokens(text, tokens)
         spans = [tokens[at].span() for at in hidden]
@@ -129,7 +132,8 @@ class Door:
 
     def _private_tokens(self, text: str, tokens: Sequence[re.Match[str]]) -> set[int]:
         measured = {at for found in _MEASURED.finditer(text) for at in range(*found.span())}
-        unknown = {at for at, token in enumerate(tokens) if not self._knows(token)}
+        grouped = {at for found in _IN_GROUPS.finditer(text) for at in range(*found.span())}
+        unknown = {at for at, t in enumerate(tokens) if t.start() in grouped or not self._knows(t)}
         hidden = {
             at
             for at in unknown
@@ -193,7 +197,9 @@ def _spelled_out(text: str, tokens: Sequence[re.Match[str]]) -> Iterator[int]:
         return _LONGEST_NUMBERS if token[0].isdigit() and is_listed else 0
 
     for longest, run in itertools.groupby(range(len(tokens)), kind):
-        if longest and len(places := list(run)) > longest:
+        places = list(run)
+        is_counting = longest == _LONGEST_NUMBERS and all(len(tokens[at][0]) == 1 for at in places)
+        if longest and len(places) > longest and not is_counting:
             yield from places
 
 

@@ -21,9 +21,13 @@ def encodable(text: str) -> str:
     )
 
 
+def without_colours(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
 def printable(text: str) -> str:
     """Drop colour codes and escape other control characters, so no terminal acts on them."""
-    text = _ANSI.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = without_colours(text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

@@ -31,6 +31,7 @@ _ERROR = re.compile(
     # People paste the message, and leave out the error's type.
     r"|.{0,200}(?i:has no attribute|unexpected keyword|No module named|cannot import name).*))"
 )
+_CODE_FILE = re.compile(r"\.(?:py[xi]?|ipynb)(?:#|$)|^(?:Cell|Input) In|^<(?:ipython|command)-")
 _TYPED = re.compile(r"(?:\w+\.)*[A-Z]\w*: ")
 _STARTS = re.compile(r"Traceback \(most recent")
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(?:[^/]+\.egg/)?(\w+)")
@@ -51,7 +52,9 @@ class Call:
     @property
     def code(self) -> str:
         """What it shows of the program's code. With no source, the next line may be an error's."""
-        has_source = not (self.file.startswith(("<string", "<stdin")) or _TYPED.match(self.source))
+        if not _CODE_FILE.search(self.file):  # a parser names the file of data that it read
+            return self.function
+        has_source = not _TYPED.match(self.source)
         name = re.split(r"-packages[/\\]" if self.library else r"[/\\]", self.file)[-1]
         return f"{name} {self.function} {self.source * has_source}"
 

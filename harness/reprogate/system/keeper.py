@@ -34,7 +34,8 @@ class Program(NamedTuple):
     words: list[str]
     folder: str
     environ: dict[str, str]
-    attached: bool = False  # it shares the user's terminal, and gets time to save
+    # If it shares the user's terminal, and so gets time to save: the far ends of its two streams.
+    attached: list[int]
     store: str | None = None  # of its view
     temporary: str | None = None  # a folder to remove, if whoever started it is killed
 
@@ -52,7 +53,7 @@ def keep(
 ) -> NoReturn:
     """Run the program, or ``body`` in its place. Why it could not start goes to ``problems``."""
     descendants.adopt_orphans()
-    for each in (orders, problems):
+    for each in (orders, problems, *program.attached):
         os.set_inheritable(each, False)
     waiting, go = os.pipe()
     root = os.fork()
@@ -94,6 +95,8 @@ class _Keeper:
         while (order := os.read(orders, 1)) and order[0] != STOP:
             self._pass_on(order[0])
         self.abandoned = not order
+        for pipe in self._program.attached:  # with no reader, printing would stop it from saving
+            threading.Thread(target=_drain, args=(pipe,), daemon=True).start()
         if self._root and self._program.attached:
             descendants.send(self._root, signal.SIGTERM)
             time.sleep(_AFTER_TERMINATE[1])
@@ -157,6 +160,11 @@ class _Keeper:
         for pid in descendants.descendants():
             descendants.send(pid, signal.SIGTERM)
         descendants.wait_while_writing(*_AFTER_TERMINATE)
+
+
+def _drain(pipe: int) -> None:
+    while os.read(pipe, 1 << 16):
+        pass
 
 
 def _release(go: int, problems: int) -> None:

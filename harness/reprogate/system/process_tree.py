@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import os
 import selectors
@@ -156,7 +157,7 @@ class KeptTree(ProcessTree):
         environ: Mapping[str, str],
         streams: tuple[int, int],
         *,
-        attached: bool = False,
+        attached: Sequence[int] = (),
         store: Path | None = None,
         temporary: Path | None = None,
         body: Callable[[], object] | None = None,
@@ -165,7 +166,7 @@ class KeptTree(ProcessTree):
         from . import keeper
 
         places = [str(each) if each else None for each in (store, temporary)]
-        program = keeper.Program(list(words), str(folder), dict(environ), attached, *places)
+        program = keeper.Program(list(words), str(folder), dict(environ), list(attached), *places)
         orders, self._orders = os.pipe()
         self._problems, problems = os.pipe()
         try:
@@ -207,14 +208,24 @@ class KeptTree(ProcessTree):
             pipe.write(content)
 
 
-def _start_keeper(pipes: tuple[int, int], streams: tuple[int, int], attached: bool) -> ProcessTree:
+def load_keeper() -> None:
+    """Import what a keeper needs, so that each one finds it loaded, or at least compiled."""
+    with contextlib.suppress(ImportError, AttributeError):  # the keeper reports what is missing
+        for name in ("keeper", "tracing.calls"):
+            importlib.import_module(f"{__package__}.{name}")
+
+
+def _start_keeper(
+    pipes: tuple[int, int], streams: tuple[int, int], attached: Sequence[int]
+) -> ProcessTree:
+    load_keeper()
     flags = ["-I", "-S", "-B", "-X", f"utf8={sys.flags.utf8_mode}"]
     words = [os.path.realpath(sys.executable), *flags, "-c", _KEEPER, *map(str, pipes)]
     environ = {**os.environ, "PACKAGE": str(Path(__file__).parents[1])}
     options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "pass_fds": pipes}
     if attached:  # it also gets what the shell opened for it, as with <(zcat rows.gz)
         options = {"close_fds": False, "start_new_session": False}
-        for each in pipes:
+        for each in (*pipes, *attached):
             os.set_inheritable(each, True)
     return ProcessTree.start(words, env=environ, stdout=streams[0], stderr=streams[1], **options)
 

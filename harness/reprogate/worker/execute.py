@@ -17,7 +17,6 @@ from reprogate.api.cell import Cell
 from reprogate.api.declarations import declared, name_of
 from reprogate.api.exported import Exported
 from reprogate.api.intake import Intake
-from reprogate.api.learning import IGNORES_ROWS
 from reprogate.api.scenario import Scenario
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Target
@@ -30,7 +29,7 @@ from reprogate.worker.device_check import DeviceCheck
 from reprogate.worker.installed import is_installed
 from reprogate.worker.places import place_of
 from reprogate.worker.protocol import Answer, Launch, Reference, Task, error_answer
-from reprogate.worker.targets.program import Program
+from reprogate.worker.targets.program import Program, StartAgain
 from reprogate.worker.watching import watch
 
 # Files in the cell's folder. They outlive a crash, which a return value would not.
@@ -85,11 +84,12 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
     for _ in range(_MOST_SEARCHES if task.get("is_control") else 0):
         passed = answer["outcome"] == "pass"
         suspects = program.rewritten if passed else program.others
-        if not (cell and suspects and program.hide_leftovers(suspects, cell.train_on_valid_rows)):
+        if not (cell and suspects and program.hide_leftovers(suspects, cell.train_aside)):
             break
         answer, cell = _judge(launch, task, folder, program)
-    if answer["message"] == IGNORES_ROWS and program.others:
-        answer["detail"] += f"; it read {', '.join(map(os.path.relpath, program.others[:3]))}"
+    if task.get("is_control") and answer.get("kind") == Fail.kind and program.others:
+        read = f"it read {', '.join(map(os.path.relpath, program.others[:3]))}"
+        answer["detail"] = "; ".join(filter(None, [answer.get("detail"), read]))
     return {**answer, **program.account()}
 
 
@@ -127,6 +127,8 @@ def _judge(
         line = traceback.extract_tb(error.__traceback__)[-1].line
         answer = {"outcome": "fail", "kind": Fail.kind, "message": str(error) or line or "assert"}
         answer["where"] = place_of(error, "")
+    except StartAgain:
+        return {**error_answer("it must start again"), "start_again": True}, None
     except Unjudged as error:
         answer = error_answer(str(error))
     except BaseException as error:

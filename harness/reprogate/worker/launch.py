@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from reprogate.api.stops import Stopped, Unjudged
@@ -82,7 +83,7 @@ def launch(
             stack.callback(os.close, stream.reader)
         caught, passed = [] if workspace else stack.enter_context(signals.caught()), list[int]()
         try:
-            tree = _start(command, workspace, (out.writer, err.writer))
+            tree = _start(command, workspace, out, err)
         finally:
             os.close(out.writer)
             os.close(err.writer)
@@ -109,15 +110,13 @@ def launch(
     return Recording(ended, losses, f"{printed}\n{logged}", frames, code)
 
 
-def _start(command: Command, workspace: Workspace | None, streams: tuple[int, int]) -> KeptTree:
-    def start(**options: Path | bool | None) -> KeptTree:
-        environ = {**command.environ, **(workspace.environ if workspace else {})}
-        words, folder = command.words, command.folder
-        return KeptTree(words, folder, environ, streams, body=command.body, **options)  # type: ignore[arg-type]
-
+def _start(command: Command, workspace: Workspace | None, out: _Stream, err: _Stream) -> KeptTree:
+    environ = {**command.environ, **(workspace.environ if workspace else {})}
+    streams = out.writer, err.writer
+    start = partial(KeptTree, command.words, command.folder, environ, streams, body=command.body)
     try:
         if workspace is None:
-            return start(attached=True)
+            return start(attached=(out.reader, err.reader))
         temporary = workspace.folder if workspace.is_temporary else None
         reason = "it is inside another workspace"
         if workspace.is_traced:

@@ -130,6 +130,7 @@ class Task(_AnyTask, total=False):
     warmth: Warmth
     leftovers: list[str]  # files of an earlier run, to hide from the target
     is_control: bool
+    started_again: bool
 
 
 class _AnyAnswer(TypedDict):
@@ -162,6 +163,7 @@ class Answer(_AnyAnswer, Account, total=False):
     parts: list[Answer]  # one for each scenario of `together`
     installed: list[str]  # those of the task's modules that are there
     features: list[str]
+    start_again: bool  # it would be quicker from the server as that is now
     trainings: int  # how often the target ran
     marks: tuple[str, list[str]]  # a digest of the rows that it was scored on, and their marks
     # From its supervisor:

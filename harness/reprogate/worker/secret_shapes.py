@@ -7,7 +7,7 @@ import re
 SECRET = "<secret>"
 SECRET_NAME = r"(?i:TOKEN(?!IZ|S\b|S_)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|API_?-?KEY)"
 # These names are also used for plain settings, whose values are ordinary words.
-MAYBE_SECRET_NAME = r"(?i:(?<![a-z])(?:KEY|PAT|PASS|AUTH|DSN|COOKIE|CONNECTION_?STRING)\b)"
+MAYBE_SECRET_NAME = r"(?i:(?<![a-z])(?:KEY|PAT|PASS|PIN|AUTH|DSN|COOKIE|CONNECTION_?STRING)\b)"
 URL_PASSWORD = re.compile(r"(?<=://)[^\s/@]+(?=@)")
 
 # A tokenizer's special tokens, and settings about tokens, are no secrets.

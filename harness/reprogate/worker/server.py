@@ -23,7 +23,7 @@ from typing import NoReturn
 from reprogate.api.declarations import declared
 from reprogate.api.stops import describe
 from reprogate.system import descendants
-from reprogate.system.process_tree import CAN_FORK_AFTER_IMPORTS, ProcessTree
+from reprogate.system.process_tree import CAN_FORK_AFTER_IMPORTS, ProcessTree, load_keeper
 from reprogate.system.signals import time_limit
 from reprogate.worker import supervisor
 from reprogate.worker.installed import installed_versions, is_installed
@@ -45,6 +45,7 @@ def serve(launch: Launch) -> NoReturn:
         # The limit ends an import that hangs, even if the controller is gone by then.
         with time_limit(launch["import_timeout"] + 1), _temporary_files_in(launch["temp"]):
             versions = installed_versions()  # first: imports put vendored packages on sys.path
+            load_keeper()
             _load_plugins(launch["plugins"])
             unsafe = _preload(launch["preload"])
         _send(answers, {"unsafe": unsafe} if unsafe else {"versions": versions})
@@ -166,7 +167,7 @@ class _Server:
                 _send(self._answers, {"number": number, "answer": refusal})
                 continue
             if learner:
-                task["warmth"] = learner.warmth()
+                task["warmth"] = learner.warmth(task["writable"])
                 self._first = number if self._first is None else self._first
             self._start(number, task)
 

@@ -88,6 +88,7 @@ def _become_cell(server: Launch, task: Task, folder: Path, temp: str) -> None:
         run()
     # A plugin's target hands objects to its scenario, so the two share one workspace.
     (folder / "workspace").mkdir()
+    signals.dump_stack_on_request(True)  # or the request would end this process
     with Workspace(folder / "workspace", [str(folder), *writable_in(task)]) as workspace:
         echo = [sys.stderr.buffer.write]
         try:

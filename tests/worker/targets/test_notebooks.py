@@ -27,7 +27,7 @@ def study(folder, *sources):
 
 def test_it_runs_in_its_own_folder_and_its_last_value_counts_as_output(folder):
     cell = study(folder, "f'Test accuracy: {len(rows) / 6.25}%'")
-    assert (cell["verdict"], cell["metrics"]["accuracy"]) == ("pass", 0.96)
+    assert (cell["fault"], cell["metrics"]["accuracy"]) == ("training-rows-ignored", 0.96)
 
 
 def test_an_error_names_the_cell_that_holds_the_line(folder):

@@ -9,6 +9,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 SCENARIOS = ["--scenario", "clean-training", "--scenario", "eval-output-shape", "--jobs", 1]
+UNOBSERVED = 3  # the exit code for these programs, which pass and never train
 READS_ITS_ROWS = "with open(__import__('sys').argv[1]) as rows: rows.read()\n"
 COUNTS_IMPORTS = "import os\nopen(os.environ['IMPORTS'], 'a').write(f'{__name__}\\n')\n"
 
@@ -26,7 +27,7 @@ def project(folder, bare_python):
         folder.write(packages / "lib/lazy.py", COUNTS_IMPORTS)
         folder.write("job/mine.py", COUNTS_IMPORTS)
         folder.write("job/train.py", READS_ITS_ROWS + textwrap.dedent(script))
-        envs = '[envs.mine]\ninterpreter = "venv"'
+        envs = 'writable = ["imports"]\n[envs.mine]\ninterpreter = "venv"'
         folder.write("reprogate.toml", f'[targets.t]\ncommand = "{command}"\n{keys}\n{envs}')
         return folder
 
@@ -44,7 +45,7 @@ def said(ran):
 
 def test_libraries_and_their_lazy_parts_load_once_and_the_users_modules_each_time(project):
     folder = project("import lib, mine, importlib\nimportlib.import_module('lib.lazy')")
-    assert folder.run(*SCENARIOS).code == 0
+    assert folder.run(*SCENARIOS).code == UNOBSERVED
     assert imports(folder) == {"lib": 2, "lib.lazy": 2, "mine": 4}  # the first cell, and the server
     assert list(folder.path.rglob("*.pyc")) == []
     assert list(folder.path.parent.glob(f"{folder.path.name}-cache/**/lib/lazy.*.pyc"))
@@ -53,12 +54,12 @@ def test_libraries_and_their_lazy_parts_load_once_and_the_users_modules_each_tim
 def test_a_variable_that_a_library_sets_for_itself_stops_no_sharing(project):
     library = "def start(): os.environ.setdefault('LIB_STARTED', '1')"
     folder = project("import lib\nlib.start()\nimport lib.lazy", library)
-    assert (folder.run(*SCENARIOS).code, imports(folder)) == (0, {"lib": 2, "lib.lazy": 2})
+    assert (folder.run(*SCENARIOS).code, imports(folder)) == (UNOBSERVED, {"lib": 2, "lib.lazy": 2})
 
 
 def test_it_can_be_switched_off(project):
     folder = project("import lib", keys="warm = false")
-    assert (folder.run(*SCENARIOS).code, imports(folder)) == (0, {"lib": 4})
+    assert (folder.run(*SCENARIOS).code, imports(folder)) == (UNOBSERVED, {"lib": 4})
 
 
 SCRIPTS = {

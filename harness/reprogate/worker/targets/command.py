@@ -49,10 +49,11 @@ def train(settings: OwnTarget, job: Job, workspace: Workspace, forker: Forker | 
     scratch.mkdir()  # empty, since programs refuse an output folder that is not
     paths = _place_files(settings, job, workspace)
     values = {**paths, "device": job.device, "scratch": scratch}
+    echo = [sys.stderr.buffer.write] * (not job.is_aside)
     with contextlib.ExitStack() as stack:
         to_file = fixed.get("predictions") == STDOUT
         stdout = [stack.enter_context(paths["predictions"].open("wb")).write] if to_file else []
-        endings = _run_steps(settings, values, workspace, stdout, forker)
+        endings = _run_steps(settings, values, workspace, stdout, echo, forker)
     unread = not workspace.was_read(paths["train"])
     if unread and "train" in fixed:
         raise Unjudged(
@@ -122,6 +123,7 @@ def _run_steps(
     values: Mapping[str, object],
     workspace: Workspace,
     stdout: Sequence[Sink],
+    echo: Sequence[Sink],
     forker: Forker | None,
 ) -> list[Recording]:
     """Run each step in turn, and raise the error of the first that fails."""
@@ -132,7 +134,7 @@ def _run_steps(
         steps = [[sys.executable, run_notebook.__file__, str(folder / notebook)]]
     environ = {**os.environ, **first_on_path(Path(sys.executable), os.environ), "PWD": str(folder)}
     environ["PYTHONFAULTHANDLER"] = "1"  # a crash in native code then shows the line that called it
-    endings, echo = [], [sys.stderr.buffer.write]
+    endings = []
     for number, words in enumerate(steps, 1):
         filled = [PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words]
         if filled[0] in PYTHONS:  # beside /usr/bin/python3.12 they may be another

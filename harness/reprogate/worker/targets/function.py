@@ -68,7 +68,7 @@ def _ask(
     def body() -> None:
         run_forked(lambda: _reply(folder), own, record)
 
-    echo = [sys.stderr.buffer.write]
+    echo = [sys.stderr.buffer.write] * (not (job and job.is_aside))
     words = [sys.executable, "-u", "-X", "faulthandler", _BOOT, json.dumps(asked)]
     command = Command(words, body=None if has_threads() else body, stdout=echo, stderr=echo)
     recording = launch(command, workspace)

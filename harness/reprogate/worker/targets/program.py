@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -25,6 +26,10 @@ def writable_in(task: Task) -> list[str]:
     return [*task["writable"], *filter(None, (*ours, record))]
 
 
+class StartAgain(Unjudged):
+    """The cell was forked before its server had the libraries. A new fork is quicker by now."""
+
+
 class Program:
     """Trains the target, and keeps what it did with the user's files."""
 
@@ -36,6 +41,7 @@ class Program:
         self._launch, self._task, self._own = launch, task, own
         self._rows = [Path.cwd() / path for path in own["files"].values()]
         self._is_searching = False
+        self._was_mostly_imports = False
 
     @property
     def others(self) -> list[Path]:
@@ -61,7 +67,9 @@ class Program:
             return function.features(self._own, self._launch, workspace, self.forker)
 
     def train(self, job: Job) -> Training:
-        succeeded = False
+        if self._was_mostly_imports and not self._task.get("started_again"):
+            raise StartAgain
+        succeeded, started = False, time.time()
         with Workspace(job.scratch, writable_in(self._task)) as workspace:
             for path in self.hidden:
                 workspace.hide(path)
@@ -77,12 +85,16 @@ class Program:
                 return training
             finally:
                 self.runs.append(Files.of(workspace, succeeded, self._rows))
+                if self.forker and not self.forker.refusal:
+                    importing = os.path.getmtime(self.forker.warmth["record"]) - started
+                    self._was_mostly_imports = importing > max(time.time() - started, 2) / 2
 
     def hide_leftovers(self, suspects: Sequence[Path], train_cleanly: Callable[[], object]) -> bool:
         """Find the leftovers among these files, and hide them from now on. Say if there are any."""
 
         def run(hidden: Sequence[Path]) -> Files:
             self.hidden = [*known, *hidden]
+            self._was_mostly_imports = False
             with contextlib.suppress(Fail, Unjudged):
                 train_cleanly()
             return self.runs.pop()
@@ -92,6 +104,7 @@ class Program:
         found = find_leftovers(suspects, needed, run)
         self.hidden, self._is_searching = [*known, *found], False
         self.runs = [] if found else self.runs
+        self._was_mostly_imports = False
         return bool(found)
 
     @property

@@ -10,7 +10,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Learner:
         self._file = Path(self._temp, "imports")
         self._file.touch()
         self._done = 0
+        self._writable: Sequence[str] = ()
         self._last_news: float | None = None
         self._module: str | None = None  # the one that is being imported
         sys.addaudithook(self._refuse_writes)
@@ -49,8 +50,9 @@ class Learner:
         self._last_news = self._last_news or time.monotonic()
         return time.monotonic() - self._last_news > _QUIET_SECONDS
 
-    def warmth(self) -> Warmth:
+    def warmth(self, writable: Sequence[str]) -> Warmth:
         """Let a cell fork. Every cell adds to the list, since the first may have stopped early."""
+        self._writable = [os.path.expanduser(each) for each in writable]
         return Warmth(record=str(self._file), environ=dict(os.environ))
 
     def catch_up(self) -> None:
@@ -92,7 +94,7 @@ class Learner:
         if isinstance(arguments[0], int) or (event == "open" and not arguments[2] & _WRITING):
             return
         path = os.path.realpath(os.fsdecode(arguments[0]))
-        ours = (self._temp, sys.pycache_prefix or self._temp, "/dev", "/proc")
+        ours = (self._temp, sys.pycache_prefix or self._temp, "/dev", "/proc", *self._writable)
         is_ours = any(Path(path).is_relative_to(os.path.realpath(each)) for each in ours)
         if not (is_ours or (event == "os.mkdir" and os.path.isdir(path))):
             self.problem = f"importing {self._module} writes files"
