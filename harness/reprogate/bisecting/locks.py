@@ -15,6 +15,7 @@ from packaging.markers import Marker
 from packaging.tags import sys_tags
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from reprogate.environments.indexes import Indexes
 from reprogate.environments.installer import Installer, Unreachable
 from reprogate.environments.site_packages import applies
 from reprogate.environments.unavailable import Unavailable
@@ -67,7 +68,7 @@ def read_lock(given: str, requirements: Path | None, uv: Installer, python: str)
         )
     try:
         if _TABLE.search(text):
-            lock = _from_entries(_entries(tomllib.loads(text), python), file)
+            lock = _from_entries(_entries(tomllib.loads(text), python), file, uv.indexes)
         else:
             lock = _resolve(file.absolute(), uv, ["--exclude-newer", day] if day else [])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -105,7 +106,7 @@ def _resolve(file: Path, uv: Installer, flags: list[str]) -> Lock:
     return lock
 
 
-def _from_entries(entries: Iterable[_Entry], file: Path) -> Lock:
+def _from_entries(entries: Iterable[_Entry], file: Path, indexes: Indexes) -> Lock:
     lock = Lock()
     for entry in entries:
         name, source = canonicalize_name(entry["name"]), entry.get("source", {})
@@ -114,7 +115,7 @@ def _from_entries(entries: Iterable[_Entry], file: Path) -> Lock:
         url = entry.get("archive", {}).get("url") or (kind in (None, "url") and source.get("url"))
         if folder := _folder(entry):
             lock.folders.append(Path(folder).absolute())
-        elif paths := _local_files(entry):
+        elif (paths := _local_files(entry)) and not indexes.lists(name, Path(paths[0]).name):
             lock.pins[name] = f"{name} @ {_find_file(name, paths, file).as_uri()}"
         elif git:
             commit = source.get("resolved_reference") or vcs.get("commit-id") or git.split("#")[-1]

@@ -27,6 +27,12 @@ class Indexes:
     wheel_folders: list[str]
     steering: list[str]  # changes whenever uv could resolve the same requirements differently
 
+    def lists(self, package: str, file: str) -> bool:
+        """Say whether an index that is kept in a folder on this machine offers this file."""
+        places = [*self.wheel_folders, *" ".join(self.for_uv.values()).split()]
+        pages = [Path(local_path(place), package, "index.html") for place in places]
+        return any(page.is_file() and os.fsencode(file) in page.read_bytes() for page in pages)
+
 
 def find_indexes(root: Path) -> Indexes:
     """Ask uv for its settings in ``root``. Where it has none of a kind, take pip's."""

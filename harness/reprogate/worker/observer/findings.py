@@ -10,6 +10,7 @@ from typing import NamedTuple
 Stack = tuple[tuple[str, int, str], ...]  # each frame's file, line and function; innermost last
 
 _OWN_FILES = (os.path.dirname(__file__), "<string>")  # the second is a dataclass's methods
+_STARTS_FORKS = os.path.join("reprogate", "worker", "warm", "forked.py")
 
 # A loss that is not finite explains the others, so it comes first. The summaries are signatures.
 SUMMARIES = {
@@ -31,10 +32,10 @@ class Finding(NamedTuple):
 
 
 def current_stack() -> Stack:
-    """Give the calls that led here, without the observer's own."""
+    """Give the calls that led here, without the observer's own or those before a fork."""
     frames = []
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
+    while frame is not None and not frame.f_code.co_filename.endswith(_STARTS_FORKS):
         code = frame.f_code
         if not code.co_filename.startswith(_OWN_FILES):
             frames.append((code.co_filename, frame.f_lineno, code.co_name))

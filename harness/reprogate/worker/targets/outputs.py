@@ -48,7 +48,11 @@ class PredictionFile:
 
     def first_line(self) -> str:
         line = next((line for line in self.lines if line.strip()), None)
-        return "it is empty" if line is None else f"its first line is {line[:_LONGEST_SHOWN]!r}"
+        if line is None:
+            return "it is empty"
+        if len(line) > _LONGEST_SHOWN:  # half of a word would pass for a private one
+            line = re.sub(r"\w+$", "", line[:_LONGEST_SHOWN])
+        return f"its first line is {line!r}"
 
     def likely_format(self) -> str:
         first = next((line.strip() for line in self.lines if line.strip()), "")
