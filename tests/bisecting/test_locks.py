@@ -168,6 +168,8 @@ def test_a_local_wheel_is_never_taken_from_an_index(folder, index, kind):
         folder.write(f"{version}.lock", f"{own}\n{table if '[[' in own else f'lib=={version}'}\n")
     words = ["bisect", "--good", "1.0.lock", "--bad", "2.0.lock", "--json", "-"]
     words += ["--", "python", "-c", "from own import MINE; import lib"]
-    assert folder.cli(*words).document["pin"] == "lib<=1.0"
+    ran = folder.cli(*words)
+    assert ran.document, ran.err
+    assert ran.document["pin"] == "lib<=1.0"
     (folder.path / wheel.name).unlink()
     assert wheel.name in folder.cli(*words).refusal()

@@ -115,7 +115,7 @@ def _from_entries(entries: Iterable[_Entry], file: Path, indexes: Indexes) -> Lo
         url = entry.get("archive", {}).get("url") or (kind in (None, "url") and source.get("url"))
         if folder := _folder(entry):
             lock.folders.append(Path(folder).absolute())
-        elif (paths := _local_files(entry)) and not indexes.lists(name, Path(paths[0]).name):
+        elif (paths := _local_files(entry)) and not indexes.offer(name, file.parent / paths[0]):
             lock.pins[name] = f"{name} @ {_find_file(name, paths, file).as_uri()}"
         elif git:
             commit = source.get("resolved_reference") or vcs.get("commit-id") or git.split("#")[-1]

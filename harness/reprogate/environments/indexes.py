@@ -27,11 +27,15 @@ class Indexes:
     wheel_folders: list[str]
     steering: list[str]  # changes whenever uv could resolve the same requirements differently
 
-    def lists(self, package: str, file: str) -> bool:
-        """Say whether an index that is kept in a folder on this machine offers this file."""
+    def offer(self, package: str, file: Path) -> bool:
+        """Say whether one that is kept in a folder on this machine links to this very file."""
         places = [*self.wheel_folders, *" ".join(self.for_uv.values()).split()]
         pages = [Path(local_path(place), package, "index.html") for place in places]
-        return any(page.is_file() and os.fsencode(file) in page.read_bytes() for page in pages)
+        return any(
+            (page.parent / unquote(link.removeprefix("file://"))).resolve() == file.resolve()
+            for page in filter(Path.is_file, pages)
+            for link in re.findall(r'href="([^"#]+)', page.read_text("utf-8", "replace"))
+        )
 
 
 def find_indexes(root: Path) -> Indexes:

@@ -91,7 +91,7 @@ def test_poison_keeps_to_the_type_and_validation_rows_are_apart(folder):
         import json, os, sys
         assert os.listdir(sys.argv[4]) == []
         parts = [[json.loads(line) for line in open(path)] for path in sys.argv[1:4]]
-        print([sorted({row["label"] for row in part}) for part in parts], sys.argv[1][-10:])
+        print([sorted({row["label"] for row in part}) for part in parts], sys.argv[1][-11:])
         print(len({row["text"] for part in parts for row in part}) == sum(map(len, parts)))
     """
     folder.write("t.py", script)
@@ -99,7 +99,7 @@ def test_poison_keeps_to_the_type_and_validation_rows_are_apart(folder):
     command = "python t.py {train} {validation} {eval} {scratch}"
     folder.write("reprogate.toml", f'[targets.t]\ncommand = "{command}"\n{keys}')
     log = folder.scenario("unseen-label").cell["log"]
-    assert log == "[[0, 1, 2], [0, 1, 2], [0, 1, 2, 3]] rain.jsonl\nTrue\n"
+    assert log == "[[0, 1, 2], [0, 1, 2], [0, 1, 2, 3]] train.jsonl\nTrue\n"
 
 
 @pytest.mark.parametrize(
