@@ -66,12 +66,12 @@ class Forker:
             return f"the scenario sets {min(changed)}"
         if has_threads():
             return "the scenario starts threads"
-        for entry in first.iterdir():
-            module = sys.modules.get(entry.name.removesuffix(".py"))
-            file = getattr(module, "__file__", None)
-            importable = entry.suffix == ".py" or (entry / "__init__.py").exists()
-            if importable and file and not is_users(file):
-                return f"its {entry.name} has the name of a module that is already loaded"
+        for name in os.listdir(first):  # there may be very many
+            file = getattr(sys.modules.get(name.removesuffix(".py")), "__file__", None)
+            if not file or is_users(file):
+                continue
+            if name.endswith(".py") or (first / name / "__init__.py").exists():
+                return f"its {name} has the name of a module that is already loaded"
         return None
 
 
