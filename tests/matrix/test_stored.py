@@ -18,3 +18,17 @@ def test_a_shard_of_schema_1(folder):
     ran = folder.cli("report", HERE / "shard-1.json", "--json", "-")
     assert (ran.code, ran.document["shards"]["held"]) == (3, [1])
     assert ran.verdicts == {"stored[a]/-/bare/cpu": "pass"}
+
+
+def test_a_signature_that_was_stored_with_a_private_word_is_still_known(folder):
+    folder.write("train.py", (HERE / "private_words.py").read_text())
+    folder.write("customer", "Quillfeather")
+    command = "python train.py {train} {eval} {predictions}"
+    folder.write("reprogate.toml", f'[targets.t]\ncommand = "{command}"')
+    baseline = folder.write("old.json", (HERE / "baseline-1-private.json").read_bytes())
+    assert "Quillfeather" in baseline.read_text()
+    flags = ["--scenario", "clean-training", "--scenario", "empty-text-rows[empty]"]
+    ran = folder.run(*flags, "--baseline", baseline)
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass", "known"])
+    folder.write("customer", "Marrowgate")
+    assert list(folder.run(*flags, "--baseline", baseline).verdicts.values())[1] != "known"
