@@ -222,3 +222,12 @@ def test_public_layouts_of_single_labels(corpus):
         dataset = read_dataset(file, ReadOptions())
         assert summary(dataset) == ("single-label", each["rows"], each["classes"])
         assert dataset.texts[0].as_py() == each["first_text"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "|", ", ", "\t"])
+@pytest.mark.parametrize("gap", ["", "  "])
+def test_a_table_with_a_blank_line_and_texts_of_one_length_is_no_conll(folder, separator, gap):
+    rows = [f"where is my parcel {n}{separator}{'late' if n % 2 else 'lost'}" for n in range(30)]
+    folder.write("rows.csv", "\n".join([f"text{separator}label", *rows[:9], gap, *rows[9:], ""]))
+    said = folder.cli("check", "rows.csv").out
+    assert "task single-label" in said and "2 classes" in said

@@ -26,7 +26,7 @@ _MULTIWORD = r"^\d+[-.]\d+\t"  # CoNLL-U repeats these in the lines below them
 
 def recognises(data: Content, options: ReadOptions) -> bool:
     lines = _sample(data)
-    rows, _ = _layout(lines)
+    rows, tabs = _layout(lines)
     width = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
     rows = [row for row in rows if len(row) == width[0]]
     if width[0] < 2 or width[1] < 0.8 * len(_layout(lines)[0]):
@@ -41,6 +41,9 @@ def recognises(data: Content, options: ReadOptions) -> bool:
     with_commas = (
         sum(bool(re.search(r"\w[,;|]\S", " ".join(row[:2]))) for row in rows) > len(rows) / 2
     )
+    # A table whose texts have equally many words has its separator anywhere, but on every line.
+    parted = sum(bool(re.search(r"\S[,;|]|[,;|]\S", " ".join(row))) for row in rows)
+    with_commas |= not tabs and parted > 0.9 * len(rows)
     return (
         (in_sentences or (options.task == "tokens" and breaks > 0))
         and not with_commas
