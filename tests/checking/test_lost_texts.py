@@ -65,6 +65,8 @@ def test_run_passes_a_null_like_text_on_and_says_that_it_escapes_a_surrogate(fol
     folder.toy(
         command="sh -c 'cat {train} {eval} > seen; python train.py {train} {eval} {predictions}'"
     )
+    config = folder.path / "reprogate.toml"
+    config.write_text(f'writable = ["seen"]\n{config.read_text()}')
     ran = folder.scenario("dataset", "--data", "d.jsonl")
     assert "in 1 row, from row 26" in ran.err and "half of a character" in ran.err
     assert (folder.path / "seen").read_text().count("N/A,a") == 5
