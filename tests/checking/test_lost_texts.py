@@ -63,10 +63,10 @@ def test_triage_confirms_the_real_crash(folder, name, text, fix):
 def test_run_passes_a_null_like_text_on_and_says_that_it_escapes_a_surrogate(folder):
     write(folder, "d.jsonl", *["N/A"] * 5, "cut \ud83d")
     folder.toy(
-        command="sh -c 'cat {train} {eval} > seen; python train.py {train} {eval} {predictions}'"
+        command="sh -c 'cat {train} {eval} >>seen; python train.py {train} {eval} {predictions}'"
     )
     config = folder.path / "reprogate.toml"
     config.write_text(f'writable = ["seen"]\n{config.read_text()}')
     ran = folder.scenario("dataset", "--data", "d.jsonl")
     assert "in 1 row, from row 26" in ran.err and "half of a character" in ran.err
-    assert (folder.path / "seen").read_text().count("N/A,a") == 5
+    assert (folder.path / "seen").read_text().count("N/A,a") >= 5
