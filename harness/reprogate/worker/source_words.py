@@ -65,6 +65,8 @@ def _public_name(file: Path, root: Path) -> str:
 
 
 def _code_of(file: Path) -> str:
+    if file.name.startswith("_sysconfigdata"):  # Python's record of where it was installed
+        return ""
     if file.suffix == ".ipynb":  # its outputs are no code
         cells = json.loads(file.read_bytes())["cells"]
         return "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
