@@ -135,7 +135,7 @@ class Folder:
         flags = ["diagnose", "--json", "-", *arguments]
         process = self.start(*flags, stdin=subprocess.PIPE, errors="replace", **options)
         out, err = process.communicate(stdin, timeout=1800)
-        assert "reprogate/diagnosing" not in err and "reprogate/cli" not in err, err
+        assert "reprogate/commands" not in err and "reprogate/cli" not in err, err
         return Ran(process.returncode, out, err, json.loads(out) if out else None)
 
     def scenario(self, *names_then_flags, **options):

@@ -27,14 +27,14 @@ def test_the_controller_runs_real_cells_without_importing_a_framework(folder):
 @pytest.mark.parametrize(
     ("file", "source", "rule"),
     [
-        ("reprogate/gating/gate.py", "import reprogate.running.request", "layers below"),
-        ("reprogate/data/table.py", "import reprogate.executors.capacity", "layers below"),
-        ("reprogate/api/trial.py", "import reprogate.errors", "layers below"),
+        ("reprogate/causes/engine.py", "import reprogate.gate.request", "layers below"),
+        ("reprogate/data/table.py", "import reprogate.doctor.surveying", "layers below"),
+        ("reprogate/api/trial.py", "import reprogate.runtime.launch", "layers below"),
         ("reprogate/loose.py", "", "layers below"),
         ("reprogate/api/cell.py", "import reprogate.api.scenario", "in a circle"),
-        ("reprogate/gating/gate.py", "def f():\n    import torch", "never imports a framework"),
-        ("reprogate/worker/x.py", "import packaging", "The worker side"),
-        ("reprogate/messages/text.py", "import pydantic", "on a Ray node"),
+        ("reprogate/gate/steps.py", "def f():\n    import torch", "never imports a framework"),
+        ("reprogate/runtime/x.py", "import packaging", "The worker side"),
+        ("reprogate/text.py", "import pydantic", "on a Ray node"),
         ("reprogate_repros/reference/x.py", "import reprogate.api.cell", "only the public API"),
         ("reprogate_repros/standalone/no_gpu.py", "import reprogate", "stands alone"),
     ],
@@ -55,14 +55,14 @@ def test_an_import_against_the_rules_fails_the_lint(tmp_path, file, source, rule
     ("modules", "allowed"),
     [
         # Each is imported only for a target that needs it, and so has it.
-        ("reprogate.api.* reprogate.worker.**", "jupyter_client numpy pandas pyarrow"),
+        ("reprogate.api.* reprogate.runtime.**", "jupyter_client numpy pandas pyarrow"),
         (
             "reprogate.doctor.inside_image reprogate.doctor.gpu_checks "
             "reprogate.doctor.library_checks",
             "packaging pefile pynvml",
         ),
         # chardet is imported only for a data file, which a node never reads.
-        ("reprogate.executors.ray_node", "chardet docker filelock packaging platformdirs uv"),
+        ("reprogate.envs.executors.ray_node", "chardet docker filelock packaging platformdirs uv"),
     ],
     ids=["a worker", "an image", "a Ray node"],
 )

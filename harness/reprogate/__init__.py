@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reprogate.api.cell import Cell
-    from reprogate.api.checks import Check, Finding, Survey
+    from reprogate.api.checks import Check, Survey
     from reprogate.api.extensions import Executor, Reporter
     from reprogate.api.fault import Fault
+    from reprogate.api.findings import Finding
     from reprogate.api.scenario import Scenario, scenario
     from reprogate.api.stops import Fail, Skip, Stopped, Unjudged
     from reprogate.api.target import Job, Target, Training
     from reprogate.api.trial import Row, Trial
+    from reprogate.envs.executors.local import Workers
     from reprogate.errors import UsageError
-    from reprogate.executors.local import Workers
-    from reprogate.matrix.results import CellResult, Results
-    from reprogate.running.python_api import run
+    from reprogate.gate.python_api import run
+    from reprogate.project.stored.results import CellResult, Results
 
 __version__ = "0.1.0"
 
@@ -53,7 +54,8 @@ __all__ = [
 
 _HOMES = {
     "api.cell": ("Cell",),
-    "api.checks": ("Check", "Finding", "Survey"),
+    "api.checks": ("Check", "Survey"),
+    "api.findings": ("Finding",),
     "api.extensions": ("Executor", "Reporter"),
     "api.fault": ("Fault",),
     "api.scenario": ("Scenario", "scenario"),
@@ -61,9 +63,9 @@ _HOMES = {
     "api.target": ("Job", "Target", "Training"),
     "api.trial": ("Row", "Trial"),
     "errors": ("UsageError",),
-    "matrix.results": ("CellResult", "Results"),
-    "running.python_api": ("run",),
-    "executors.local": ("Workers",),
+    "project.stored.results": ("CellResult", "Results"),
+    "gate.python_api": ("run",),
+    "envs.executors.local": ("Workers",),
 }
 
 

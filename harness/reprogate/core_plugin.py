@@ -25,13 +25,13 @@ def reprogate_checks() -> list[Check]:
 
 def reprogate_executors() -> list[Executor]:
     return [
-        Executor("local", _lazy("executors.local.Workers")),
-        Executor("ray", _lazy("executors.ray_cluster.RayCluster")),
+        Executor("local", _lazy("envs.executors.local.Workers")),
+        Executor("ray", _lazy("envs.executors.ray_cluster.RayCluster")),
     ]
 
 
 def reprogate_reporters() -> list[Reporter]:
-    return [Reporter(name, _lazy(f"reports.{name}_report.render")) for name in _FORMATS]
+    return [Reporter(name, _lazy(f"output.{name}_report.render")) for name in _FORMATS]
 
 
 def _lazy(place: str) -> Callable[..., Any]:

@@ -38,3 +38,7 @@ def unknown(kind: str, name: str, choices: Iterable[str], where: str = "") -> Us
     else:
         advice = "There are none."
     return UsageError(f"unknown {kind} {name!r}{f' in {where}' if where else ''}. {advice}")
+
+
+class Unavailable(Exception):
+    """An environment cannot be built or started. The message names the cause and the next step."""

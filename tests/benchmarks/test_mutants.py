@@ -9,8 +9,8 @@ import pytest
 
 from mutants import write_program
 from mutants.edits import BUGS, REWRITES
-from reprogate.running.request import Request
-from reprogate.running.steps import run_quietly
+from reprogate.gate.request import Request
+from reprogate.gate.steps import run_quietly
 
 PEER_FLOOR = 0.95  # each unchanged program scores 1.00
 

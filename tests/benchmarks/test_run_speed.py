@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from peak import run_python
 
-from reprogate.executors.local import WORKER_ENVIRON
+from reprogate.envs.executors.local import WORKER_ENVIRON
 
 EMPTY_CELLS = """
     from reprogate import scenario

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.worker.launch import Command, launch
-from reprogate.worker.workspace import Workspace
+from reprogate.runtime.launch import Command, launch
+from reprogate.runtime.workspace import Workspace
 
 FIXED = "train = 'train.csv'\neval = 'test.csv'\npredictions = 'out.json'"
 

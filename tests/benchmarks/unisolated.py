@@ -7,8 +7,8 @@ import pytest
 import reprogate_repros
 from reprogate import Cell, Skip
 from reprogate.api.tasks import PLAIN
-from reprogate.worker.installed import is_installed
-from reprogate.worker.watching import watch
+from reprogate.runtime.installed import is_installed
+from reprogate.runtime.worker.watching import watch
 
 TARGETS = [each for each in reprogate_repros.reprogate_targets() if each.name in ("torch", "ort")]
 CELLS = [

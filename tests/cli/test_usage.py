@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.matrix.cell_key import CellKey
-from reprogate.matrix.results import CellResult, Results
+from reprogate.project.stored.cell_key import CellKey
+from reprogate.project.stored.results import CellResult, Results
 from reprogate_fixtures import path
 
 DOCS = Path(__file__).parents[2] / "docs"

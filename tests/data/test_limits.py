@@ -10,8 +10,8 @@ import pyarrow.parquet
 import pytest
 import xlsxwriter
 
-from reprogate.checking.inspection import Rules, inspect
 from reprogate.data import delimited, spill
+from reprogate.data.checks.inspection import Rules, inspect
 from reprogate.data.dataset import read_dataset
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError

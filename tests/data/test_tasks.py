@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reprogate.checking.inspection import Rules, inspect
+from reprogate.data.checks.inspection import Rules, inspect
 from reprogate.data.dataset import read_dataset
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError

@@ -12,11 +12,11 @@ import typer.main
 
 from reprogate.api.csv_files import write_rows
 from reprogate.api.generated import generated_trial
-from reprogate.catalogue.plugins import load_catalogue
 from reprogate.cli.app import app
-from reprogate.config.envs import EnvConfig
-from reprogate.config.project import Config, load_project
-from reprogate.config.targets import TargetConfig
+from reprogate.project.config.envs import EnvConfig
+from reprogate.project.config.project import Config, load_project
+from reprogate.project.config.targets import TargetConfig
+from reprogate.project.plugins import load_catalogue
 from reprogate_fixtures import path
 
 ROOT = Path(__file__).parents[2]

@@ -4,9 +4,9 @@ import subprocess
 import sys
 import sysconfig
 
-from reprogate.catalogue.plugins import load_catalogue
 from reprogate.doctor.image import checks_launch
-from reprogate.worker import boot
+from reprogate.project.plugins import load_catalogue
+from reprogate.runtime.worker import boot
 
 
 def run_checks(python, folder):

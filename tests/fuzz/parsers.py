@@ -28,14 +28,14 @@ SEEDS = {
 
 @functools.cache
 def catalogue():
-    from reprogate.catalogue.plugins import load_catalogue
+    from reprogate.project.plugins import load_catalogue
 
     return load_catalogue()
 
 
 def log(content, folder):
-    from reprogate.triage.diagnosis import diagnose
-    from reprogate.worker.final_error import final_error
+    from reprogate.causes.engine import diagnose
+    from reprogate.runtime.final_error import final_error
 
     final_error(content.decode(errors="replace"), "")
     return [dataclasses.asdict(each) for each in diagnose(io.BytesIO(content), "log", catalogue())]
@@ -53,10 +53,10 @@ def data(content, folder):
 
 
 def config(content, folder):
-    from reprogate.config.project import load_project
-    from reprogate.matrix.selection import Axes
-    from reprogate.planning.names import select
-    from reprogate.running.tasks import describe_env
+    from reprogate.gate.planning.names import select
+    from reprogate.gate.running.tasks import describe_env
+    from reprogate.project.config.project import load_project
+    from reprogate.project.stored.selection import Axes
 
     (folder / "reprogate.toml").write_bytes(content)
     project = load_project(folder / "reprogate.toml")

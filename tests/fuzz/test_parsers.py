@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from fuzz import parsers
 from fuzz.parsers import SEEDS, parse
 from reprogate import UsageError
-from reprogate.config.project import load_project
-from reprogate.storage.encoding import decode
+from reprogate.project.config.project import load_project
+from reprogate.project.files import decode
 
 reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 WORDS = st.sampled_from(

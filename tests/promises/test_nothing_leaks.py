@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprogate.catalogue.plugins import load_catalogue
-from reprogate.messages.privacy import Door
+from reprogate.output.privacy.door import Door
+from reprogate.project.plugins import load_catalogue
 
 TELLS_ALL = """
     import os

@@ -6,8 +6,8 @@ import transformers
 
 from exports.making import SPECIAL, make_tokenizer
 from reprogate.api.generated import generated_trial
-from reprogate.running.request import Request
-from reprogate.running.steps import run_quietly
+from reprogate.gate.request import Request
+from reprogate.gate.steps import run_quietly
 from reprogate_repros.reference.encoders import Encoder
 from reprogate_repros.reference.guards import Guards
 from reprogate_repros.reference.pipeline import open_backend

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import reprogate_repros
-from reprogate.checking.flagged import KINDS
+from reprogate.data.checks.flagged import KINDS
 from reprogate_repros.faults import read_faults
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.catalogue.plugins import load_catalogue
-from reprogate.running.request import Request
-from reprogate.running.steps import run_quietly
-from reprogate.triage.diagnosis import diagnose
+from reprogate.causes.engine import diagnose
+from reprogate.gate.request import Request
+from reprogate.gate.steps import run_quietly
+from reprogate.project.plugins import load_catalogue
 
 TOKENIZER = ("TextEncodeInput must be", "failed to extract enum PyInput")
 NO_CUDA = ("Torch not compiled with CUDA", "Found no NVIDIA driver", "No CUDA GPUs", "ordinal")

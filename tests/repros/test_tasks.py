@@ -3,8 +3,8 @@
 import pytest
 
 from reprogate.data.options import ReadOptions
-from reprogate.running.request import Request
-from reprogate.running.steps import run_quietly
+from reprogate.gate.request import Request
+from reprogate.gate.steps import run_quietly
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reprogate.catalogue.plugins import load_catalogue
+from reprogate.project.plugins import load_catalogue
 from reprogate_repros.scenarios.tokenizer_parity import shrink
 
 OVERFLOW = "Formal parameter space overflowed (4648 bytes required, max 4096 bytes allowed)"

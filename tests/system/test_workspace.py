@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from file_operations import OPERATIONS
 from reprogate.api.stops import Unjudged
-from reprogate.worker.launch import Command, launch
-from reprogate.worker.workspace import Workspace
+from reprogate.runtime.launch import Command, launch
+from reprogate.runtime.workspace import Workspace
 from snapshots import snapshot
 
 SCRIPT = str(Path(__file__).parents[1] / "file_operations.py")

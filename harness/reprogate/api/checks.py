@@ -1,15 +1,13 @@
-"""What a check of ``doctor`` is given, and what it finds."""
+"""What a check of ``doctor`` is given."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
+from reprogate.api.findings import Finding
 from reprogate.api.names import check_name
-
-Severity = Literal["error", "warning", "info"]
 
 
 @dataclass(frozen=True)
@@ -28,18 +26,6 @@ class Survey:
     def find(self, relative: str) -> Path | None:
         """Give the first match for a glob along ``paths``, such as ``torch/version.py``."""
         return next((found for path in self.paths for found in sorted(path.glob(relative))), None)
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One problem. ``blocks_cuda`` makes it an error under ``--require cuda``."""
-
-    fault: str | None
-    message: str
-    fix: str = ""
-    library: str | None = None
-    severity: Severity = "error"
-    blocks_cuda: bool = False
 
 
 @dataclass(frozen=True)

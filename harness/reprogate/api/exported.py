@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from reprogate.api.checks import Finding
+from reprogate.api.findings import Finding
 from reprogate.api.trial import Row
 
 
@@ -27,5 +27,5 @@ class Exported:
     def report(self) -> dict[str, Any]:
         """Give all that was added, as JSON."""
         lists = ("notes", "not_judged", "interfaces", "predictions")
-        findings = [vars(each) for each in self.findings]
+        findings = [asdict(each) for each in self.findings]
         return {"findings": findings, **{name: getattr(self, name) for name in lists}}

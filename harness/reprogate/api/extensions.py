@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from reprogate.matrix.results import Results
+    from reprogate.project.stored.results import Results
 
 
 class Pool(Protocol):

@@ -23,6 +23,7 @@ class Fault:
     :param symptom: true to rank it below any other fault in the same log.
     :param check_findings: the findings of ``check`` that confirm it, under ``triage --data``.
     :param doctor_faults: the faults of ``doctor`` that confirm it, under ``triage --python``.
+    :param found_by: the names of reprogate's own checks whose findings are this fault.
     :param still_possible: why it is not ruled out when none of those is found.
     :param readings: what particular facts mean. Each has ``facts`` to match, and a ``meaning`` to
         put before the cause. Its own ``fix`` or ``still_possible`` (from findings to reasons)
@@ -43,11 +44,12 @@ class Fault:
     still_possible: str = ""
     readings: Sequence[Mapping[str, Any]] = ()
     warnings: Sequence[str] = ()
+    found_by: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_name("fault", self.id)
         patterns = ("signatures", "shows_as", "hints", "warnings")
-        for field in (*patterns, "sources", "next", "check_findings", "doctor_faults"):
+        for field in (*patterns, "sources", "next", "check_findings", "doctor_faults", "found_by"):
             check_list(field, getattr(self, field))
         if not all({"facts", "meaning"} <= set(reading) for reading in self.readings):
             raise ValueError(f"each reading of {self.id!r} needs `facts` and `meaning`")

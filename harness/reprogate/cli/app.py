@@ -13,7 +13,6 @@ import typer
 from typer.core import TyperGroup
 
 from reprogate import __version__
-from reprogate.catalogue.blocked_imports import blocked_imports
 from reprogate.cli import (
     bisect,
     cache,
@@ -31,6 +30,7 @@ from reprogate.cli import (
     verify,
 )
 from reprogate.errors import BAD_USAGE, INTERRUPTED, UsageError
+from reprogate.project.blocked_imports import blocked_imports
 from reprogate.system.signals import interrupt_on_stopping_signals
 
 _LIGHT_COMMANDS = (["check"], ["reduce"], ["doctor"], ["triage"], ["diagnose"], ["verify"])
@@ -121,7 +121,7 @@ def _show_progress() -> None:
 
 def _safe_line(text: str) -> str:
     """Hide secrets, and spell out control characters."""
-    from reprogate.messages.redaction import redact
+    from reprogate.runtime.redaction import redact
 
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in redact(text))
 

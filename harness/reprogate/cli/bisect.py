@@ -37,13 +37,13 @@ def command(
 ) -> None:
     """Find the package, and its release, at which a scenario or a command changes."""
     require_posix("bisect")
-    from reprogate.bisecting import summary
-    from reprogate.bisecting.confirming import Unsteady
-    from reprogate.bisecting.question import Question, bisect
-    from reprogate.cli.outputs import STDOUT, Outputs, files_named_by
-    from reprogate.messages.privacy import Door
-    from reprogate.messages.text import one_line
-    from reprogate.reports.console import open_console, say, status
+    from reprogate.commands.bisect import summary
+    from reprogate.commands.bisect.confirming import Unsteady
+    from reprogate.commands.bisect.question import Question, bisect
+    from reprogate.output.console import open_console, say, status
+    from reprogate.output.files import STDOUT, Outputs, files_named_by
+    from reprogate.output.privacy.door import Door
+    from reprogate.text import one_line
 
     inputs = [config, requirements, Path(good), Path(bad), *files_named_by(words or ())]
     outputs = Outputs({"--json": json, "--markdown": markdown}, inputs, overwrite)

@@ -25,11 +25,11 @@ def command(
     require_posix("the cache")
     from json import dumps
 
-    from reprogate.cli.outputs import Outputs
-    from reprogate.environments.cache import cache_folder
-    from reprogate.environments.pruning import list_venvs
-    from reprogate.reports.console import open_console, say
-    from reprogate.storage.report import SCHEMA
+    from reprogate.envs.cache import cache_folder
+    from reprogate.envs.pruning import list_venvs
+    from reprogate.output.console import open_console, say
+    from reprogate.output.files import Outputs
+    from reprogate.project.report import SCHEMA
 
     if action not in _ACTIONS:
         raise unknown("action", action, _ACTIONS)

@@ -15,8 +15,8 @@ from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError
 
 if TYPE_CHECKING:
-    from reprogate.checking.report import CheckReport
-    from reprogate.reports.console import Console
+    from reprogate.data.checks.report import CheckReport
+    from reprogate.output.console import Console
 
 
 @options.reads_data
@@ -43,13 +43,13 @@ def command(
     """Find the rows of a data file that break training. Exits 1 if there is an error."""
     # pyarrow's default allocator keeps what it frees, a third more at the peak.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from reprogate.checking.files import check_files
-    from reprogate.checking.inspection import Rules
-    from reprogate.checking.lengths import load_tokenizer
-    from reprogate.checking.report import dropped_list_of
-    from reprogate.cli.outputs import Outputs
-    from reprogate.reports.console import open_console, status
-    from reprogate.storage.report import Report
+    from reprogate.data.checks.files import check_files
+    from reprogate.data.checks.inspection import Rules
+    from reprogate.data.checks.lengths import load_tokenizer
+    from reprogate.data.checks.report import dropped_list_of
+    from reprogate.output.console import open_console, status
+    from reprogate.output.files import Outputs
+    from reprogate.project.report import Report
 
     if len(files) > 1 and (clean or json):
         raise UsageError("--clean and --json take one FILE. Check the files one at a time.")
@@ -74,9 +74,9 @@ def command(
 
 
 def _show(console: Console, report: CheckReport) -> int:
-    from reprogate.checking.report import ROWS_SHOWN
-    from reprogate.messages.text import counted, row_place
-    from reprogate.reports.console import say, show_fact
+    from reprogate.data.checks.report import ROWS_SHOWN
+    from reprogate.output.console import say, show_fact
+    from reprogate.text import counted, row_place
 
     for name, how in report.read_as.items():
         say(console, f"{name}: {how}")

@@ -47,13 +47,13 @@ def command(
     Exits 1 if it fails or has a silent fault, and 3 if it succeeds with no training to be seen.
     """
     require_posix("diagnose")
-    from reprogate.catalogue.plugins import project_catalogue
-    from reprogate.cli.outputs import Outputs, files_named_by
     from reprogate.cli.sections import publish
-    from reprogate.diagnosing import wording
-    from reprogate.diagnosing.steps import Question, diagnose
-    from reprogate.messages.privacy import Door
-    from reprogate.reports.console import open_console, say
+    from reprogate.commands.diagnose import wording
+    from reprogate.commands.diagnose.steps import Question, diagnose
+    from reprogate.output.console import open_console, say
+    from reprogate.output.files import Outputs, files_named_by
+    from reprogate.output.privacy.door import Door
+    from reprogate.project.plugins import project_catalogue
 
     if not words:
         raise UsageError("give the command after --, as in: reprogate diagnose -- python train.py")

@@ -13,7 +13,7 @@ from reprogate.cli.options import option, switch
 
 if TYPE_CHECKING:
     from reprogate.doctor.checklist import DoctorReport
-    from reprogate.reports.console import Console
+    from reprogate.output.console import Console
 
 _MARKS = {"error": ("✗", "bold red"), "warning": ("!", "yellow"), "info": ("✓", "green")}
 
@@ -33,11 +33,11 @@ def command(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Check an environment's libraries, driver and packages. Exits 1 if there is an error."""
-    from reprogate.cli.outputs import Outputs
-    from reprogate.doctor import markdown_report
+    from reprogate.commands import doctor_markdown as markdown_report
     from reprogate.doctor.examination import examine
-    from reprogate.reports.console import open_console, status
-    from reprogate.storage.report import Report
+    from reprogate.output.console import open_console, status
+    from reprogate.output.files import Outputs
+    from reprogate.project.report import Report
 
     outputs = Outputs({"--json": json, "--markdown": markdown}, [python, config], overwrite)
     with status("probing") if probe or image else contextlib.nullcontext():
@@ -49,7 +49,7 @@ def command(
 
 
 def _show(console: Console, report: DoctorReport) -> None:
-    from reprogate.reports.console import say, show_command
+    from reprogate.output.console import say, show_command
 
     for check in report.checks:
         findings = [finding for finding in report.findings if finding.check == check.name]

@@ -20,10 +20,10 @@ def command(
     Exits 0 if the command's config passes clean-training, 1 if it fails, and 3 if it cannot be
     judged.
     """
-    from reprogate.initialising.writing import FILE, write_for_command, write_starter
-    from reprogate.messages.privacy import Door
-    from reprogate.reports import terminal
-    from reprogate.reports.console import open_console, say
+    from reprogate.commands.init.writing import FILE, write_for_command, write_starter
+    from reprogate.output import terminal
+    from reprogate.output.console import open_console, say
+    from reprogate.output.privacy.door import Door
 
     console, progress = open_console(), open_console(stderr=True)
     if not words:

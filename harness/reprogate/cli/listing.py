@@ -25,13 +25,13 @@ def command(
     """List the scenarios, faults and targets that plugins and the config declare."""
     from json import dumps
 
-    from reprogate.catalogue.listing import list_entries
-    from reprogate.catalogue.plugins import load_catalogue
-    from reprogate.cli.outputs import Outputs
-    from reprogate.config.project import Config, load_project
-    from reprogate.messages.privacy import Door
-    from reprogate.reports.console import open_console, say, show_fact
-    from reprogate.storage.report import SCHEMA
+    from reprogate.commands.listing import list_entries
+    from reprogate.output.console import open_console, say, show_fact
+    from reprogate.output.files import Outputs
+    from reprogate.output.privacy.door import Door
+    from reprogate.project.config.project import Config, load_project
+    from reprogate.project.plugins import load_catalogue
+    from reprogate.project.report import SCHEMA
 
     if kind is not None and kind not in _KINDS:
         raise unknown("list", kind, _KINDS)
@@ -63,7 +63,7 @@ def command(
 
 
 def _markdown(listed: _Listed) -> Iterator[str]:
-    from reprogate.messages.markdown import code, text
+    from reprogate.output.escaping import code, text
 
     def spell(value: str | list[str]) -> str:
         if isinstance(value, str):

@@ -95,6 +95,6 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
 def writable_paths(config: Path | None, flags: list[Path] | None) -> list[str]:
     """List what a command may really change: ``--writable``, and the config's ``writable``."""
-    from reprogate.config.project import load_project
+    from reprogate.project.config.project import load_project
 
     return load_project(config, only="writable").writable(more=flags or ())

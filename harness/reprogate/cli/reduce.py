@@ -37,12 +37,12 @@ def command(
     Exits 0 when done, and 3 if the failure needs original content or the budget ran out.
     """
     require_posix("reduce")
-    from reprogate.cli.outputs import Outputs, files_named_by
-    from reprogate.messages.privacy import Door
-    from reprogate.reducing.files import reduce_file
-    from reprogate.reducing.reduction import Unsteady
-    from reprogate.reducing.settings import parse_settings
-    from reprogate.reports.console import open_console, say, status
+    from reprogate.commands.reduce.files import reduce_file
+    from reprogate.commands.reduce.reduction import Unsteady
+    from reprogate.commands.reduce.settings import parse_settings
+    from reprogate.output.console import open_console, say, status
+    from reprogate.output.files import Outputs, files_named_by
+    from reprogate.output.privacy.door import Door
 
     allowed = writable_paths(None, writable)
     settings = parse_settings(words, match, budget, timeout, jobs, not no_scrub, allowed)

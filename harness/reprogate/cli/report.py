@@ -27,13 +27,13 @@ def command(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Merge and render saved results. With --baseline, gate them again. Exits as `run` does."""
-    from reprogate.catalogue.plugins import load_catalogue, project_catalogue
-    from reprogate.cli.destinations import Destinations
-    from reprogate.gating.recording import update
-    from reprogate.gating.saved_results import load_results
-    from reprogate.reports import terminal
-    from reprogate.reports.console import open_console
-    from reprogate.running.sharing import ResultsDoor
+    from reprogate.gate.judging.recording import update
+    from reprogate.gate.judging.saved_results import load_results
+    from reprogate.output import terminal
+    from reprogate.output.console import open_console
+    from reprogate.output.destinations import Destinations
+    from reprogate.output.privacy.results_door import ResultsDoor
+    from reprogate.project.plugins import load_catalogue, project_catalogue
 
     if (update_baseline and not baseline) or (force and not update_baseline):
         raise UsageError(

@@ -26,11 +26,11 @@ def command(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Show a scenario's fault happening, and then its passing side. It builds what it needs."""
-    from reprogate.cli.outputs import STDOUT, Outputs
-    from reprogate.messages.text import printable
-    from reprogate.reports.console import open_console, say, show_fact, status
-    from reprogate.reports.layout import CellGroup
-    from reprogate.reproducing.demonstration import demonstrate, standalone_script
+    from reprogate.commands.repro import demonstrate, standalone_script
+    from reprogate.output.console import open_console, say, show_fact, status
+    from reprogate.output.files import STDOUT, Outputs
+    from reprogate.output.layout import CellGroup
+    from reprogate.text import printable
 
     console = open_console(stderr=export == STDOUT)
     if export:

@@ -56,13 +56,13 @@ def command(
 
     Exits 0 if green, 1 if red, 2 on bad usage and 3 if incomplete.
     """
-    from reprogate.cli.destinations import Destinations
-    from reprogate.reports import terminal
-    from reprogate.reports.console import open_console
-    from reprogate.running import steps
-    from reprogate.running.loading import load
-    from reprogate.running.request import Request
-    from reprogate.running.sharing import ResultsDoor
+    from reprogate.gate import steps
+    from reprogate.gate.request import Request
+    from reprogate.gate.running.loading import load
+    from reprogate.output import terminal
+    from reprogate.output.console import open_console
+    from reprogate.output.destinations import Destinations
+    from reprogate.output.privacy.results_door import ResultsDoor
 
     request = Request(
         config=config,

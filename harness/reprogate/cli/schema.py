@@ -14,9 +14,9 @@ def command(
     """Print the JSON Schema of the config, of results or of the baseline."""
     from pydantic import BaseModel
 
-    from reprogate.config.project import Config
-    from reprogate.matrix.baseline import Baseline
-    from reprogate.matrix.results import Results
+    from reprogate.project.config.project import Config
+    from reprogate.project.stored.baseline import Baseline
+    from reprogate.project.stored.results import Results
 
     models: dict[str, type[BaseModel]] = {
         "config": Config,

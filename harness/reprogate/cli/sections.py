@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
-from reprogate.cli.outputs import Outputs
-from reprogate.reports.console import open_console, say, show_command, show_fact
-from reprogate.triage.markdown_report import COMMANDS, Section, render
-from reprogate.triage.report import TriageReport
+from reprogate.causes.report import TriageReport
+from reprogate.commands.triage.markdown_report import COMMANDS, Section, render
+from reprogate.output.console import open_console, say, show_command, show_fact
+from reprogate.output.files import Outputs
 
 if TYPE_CHECKING:
-    from reprogate.messages.privacy import Door
+    from reprogate.output.privacy.door import Door
 
 Report = TypeVar("Report", bound=TriageReport)
 

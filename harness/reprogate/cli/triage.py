@@ -28,13 +28,14 @@ def command(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Name the faults that a log shows. Exits 1 if none fits."""
-    from reprogate.catalogue.plugins import project_catalogue
-    from reprogate.cli.outputs import Outputs
+    from reprogate.causes import pasted_environment
+    from reprogate.causes.engine import triage
+    from reprogate.causes.report import TriageReport
     from reprogate.cli.sections import publish
-    from reprogate.messages.privacy import Door
-    from reprogate.triage import confirmation, markdown_report, pasted_environment
-    from reprogate.triage.diagnosis import triage
-    from reprogate.triage.report import TriageReport
+    from reprogate.commands.triage import confirmation, markdown_report
+    from reprogate.output.files import Outputs
+    from reprogate.output.privacy.door import Door
+    from reprogate.project.plugins import project_catalogue
 
     from_stdin = log == Path("-")
     paths = {"--json": json, "--markdown": markdown, "--freeze": freeze}
@@ -43,7 +44,9 @@ def command(
     door.admit_files(catalogue.plugin_files())
     try:
         with sys.stdin.buffer if from_stdin else log.open("rb") as stream:
-            report = triage(stream, "the input" if from_stdin else str(log), catalogue, door=door)
+            report = triage(
+                stream, "the input" if from_stdin else str(log), catalogue, admit=door.admit
+            )
     except OSError as error:
         raise UsageError(
             f"cannot read {log}: {error.strerror}. Give a file, or - for a pipe."
@@ -61,7 +64,7 @@ def command(
 
     def sections(shown: TriageReport) -> list[markdown_report.Section]:
         parts = list(markdown_report.sections(shown))
-        return [*parts, pasted_environment.describe(listed, freeze)] if listed else parts
+        return [*parts, markdown_report.describe_environment(listed, freeze)] if listed else parts
 
     with outputs:
         if listed and freeze:

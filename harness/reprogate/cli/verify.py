@@ -12,8 +12,8 @@ from reprogate.cli.options import option
 from reprogate.data.options import ReadOptions
 
 if TYPE_CHECKING:
-    from reprogate.reports.console import Console
-    from reprogate.verifying.report import VerifyReport
+    from reprogate.commands.verify.report import VerifyReport
+    from reprogate.output.console import Console
 
 
 @options.reads_data
@@ -35,9 +35,9 @@ def command(
     FOLDER may also be one ONNX file, or a hub name. Exits 1 if there is an error, and 3 if the
     probes could not run.
     """
-    from reprogate.cli.outputs import Outputs
-    from reprogate.reports.console import open_console, status
-    from reprogate.verifying.verification import Verification, verify
+    from reprogate.commands.verify.verification import Verification, verify
+    from reprogate.output.console import open_console, status
+    from reprogate.output.files import Outputs
 
     own = [Path(folder, name) for name in ("", "config.json", "tokenizer.json")]
     outputs = Outputs({"--json": json, "--markdown": markdown}, [data, python, *own], overwrite)
@@ -51,7 +51,7 @@ def command(
 
 
 def _show(console: Console, report: VerifyReport) -> None:
-    from reprogate.reports.console import say, show_fact
+    from reprogate.output.console import say, show_fact
 
     for file in report.files:
         say(console, f"{file.file}: {file.about}", "bold")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from reprogate.storage.reading import read_bytes
+from reprogate.project.files import read_bytes
 
 Content = bytes | mmap.mmap
 _WORTH_MAPPING = 32 * 1024**2

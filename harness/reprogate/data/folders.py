@@ -9,7 +9,7 @@ from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table, strings
 from reprogate.data.text import decode
 from reprogate.errors import UsageError
-from reprogate.storage.reading import read_bytes
+from reprogate.project.files import read_bytes
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".xlsx")
 

@@ -29,7 +29,7 @@ from reprogate.data.table import Edit, Progress, Source, Table
 from reprogate.data.text import Text, decode
 from reprogate.data.token_rows import as_sentences
 from reprogate.errors import UsageError
-from reprogate.storage.atomic import write_atomically
+from reprogate.project.files import write_atomically
 
 # The start of JSON, even below a code fence or a comment, which is then reported as invalid.
 _JSON = re.compile(

@@ -8,7 +8,7 @@ import pyarrow
 
 from reprogate.data.content import Content, stretches
 from reprogate.data.limits import Unreadable, truncated
-from reprogate.storage.encoding import guess_encoding, unicode_encoding
+from reprogate.project.files import guess_encoding, unicode_encoding
 
 _BOM_BYTES = {"utf-8-sig": 3, "utf-16": 2, "utf-32": 4}
 _SAMPLE = 1 << 16

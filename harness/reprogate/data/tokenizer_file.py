@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 from reprogate.errors import UsageError
-from reprogate.storage.encoding import decode
-from reprogate.storage.reading import read_bytes
+from reprogate.project.files import decode, read_bytes
 
 _ADVICE = "Give a BERT-style tokenizer.json or vocab.txt."
 

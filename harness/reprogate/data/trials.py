@@ -16,7 +16,7 @@ from reprogate.data.dataset import Dataset, is_blank, read_dataset
 from reprogate.data.label_names import fold_label
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError
-from reprogate.messages.text import counted, row_place
+from reprogate.text import counted, row_place
 
 _HELD_OUT = 0.2
 _SAMPLE_ROWS = 750

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from reprogate.api.checks import Check, Finding, Severity, Survey
+from reprogate.api.checks import Check, Survey
+from reprogate.api.findings import Finding, Severity
 from reprogate.doctor.run_check import run_check
-from reprogate.storage.report import Report
+from reprogate.project.report import Report
 
 
 @dataclass

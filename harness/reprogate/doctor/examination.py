@@ -4,12 +4,12 @@ import re
 import threading
 from pathlib import Path
 
-from reprogate.catalogue.plugins import Catalogue, project_catalogue
 from reprogate.doctor.checklist import DoctorReport, run_checks
 from reprogate.doctor.nvml import ask_driver
 from reprogate.doctor.surveying import survey_folder, survey_python
-from reprogate.environments.devices import cuda_here
+from reprogate.envs.devices import cuda_here
 from reprogate.errors import UsageError, require_posix, unknown
+from reprogate.project.plugins import Catalogue, project_catalogue
 
 
 def examine(

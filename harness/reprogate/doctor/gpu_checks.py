@@ -7,15 +7,16 @@ import os
 import re
 from collections.abc import Iterator
 
-from reprogate.api.checks import Finding, Survey
+from reprogate.api.checks import Survey
+from reprogate.api.findings import Finding
 from reprogate.doctor import fixes
 from reprogate.doctor.builds import Build, find_builds
 from reprogate.doctor.knowledge import FACTS
 from reprogate.doctor.nvml import Driver, ask_driver
 from reprogate.doctor.package_checks import ort_distributions
-from reprogate.environments.devices import cuda_here
-from reprogate.worker.asking import Cuda, Gpu
-from reprogate.worker.cuda import DRIVER
+from reprogate.envs.devices import cuda_here
+from reprogate.runtime.asking import Cuda, Gpu
+from reprogate.runtime.cuda import DRIVER
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
 _STARTED_OR_NO_DEVICE = (0, 100, 101)  # what cuInit gives where only the choice of GPUs is wrong

@@ -7,18 +7,17 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from reprogate.api.checks import Finding
-from reprogate.catalogue.plugins import Catalogue
-from reprogate.config.envs import IMAGE_MEMORY, IMAGE_PYTHON
+from reprogate.api.findings import Finding
 from reprogate.doctor.checklist import DoctorReport, make_report
 from reprogate.doctor.probing import Probed, read_probes
-from reprogate.environments.container import Container
-from reprogate.environments.devices import gpus_up_to, visible_gpus
-from reprogate.environments.unavailable import Unavailable
-from reprogate.errors import UsageError
-from reprogate.executors.local import WORKER_ENVIRON
-from reprogate.executors.server_link import last_words
-from reprogate.worker.protocol import ChecksLaunch, Env
+from reprogate.envs.container import Container
+from reprogate.envs.devices import gpus_up_to, visible_gpus
+from reprogate.envs.executors.local import WORKER_ENVIRON
+from reprogate.envs.executors.server_link import last_words
+from reprogate.errors import Unavailable, UsageError
+from reprogate.project.config.envs import IMAGE_MEMORY, IMAGE_PYTHON
+from reprogate.project.plugins import Catalogue
+from reprogate.runtime.protocol import ChecksLaunch, Env
 
 # All pure Python. tomllib is for images whose Python is older than 3.11.
 _LIBRARIES = ("packaging", "pefile", "ordlookup", "pynvml", "tomllib")

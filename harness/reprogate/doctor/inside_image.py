@@ -10,7 +10,7 @@ import sys
 from reprogate.api.declarations import declared
 from reprogate.doctor.run_check import run_check
 from reprogate.doctor.surveying import survey_python
-from reprogate.worker.protocol import ChecksLaunch
+from reprogate.runtime.protocol import ChecksLaunch
 
 
 def main(launch: ChecksLaunch) -> None:

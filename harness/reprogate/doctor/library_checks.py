@@ -11,12 +11,13 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from reprogate.api.checks import Finding, Severity, Survey
+from reprogate.api.checks import Survey
+from reprogate.api.findings import Finding, Severity
 from reprogate.doctor import fixes, knowledge
 from reprogate.doctor.binaries import read_binary
 from reprogate.doctor.builds import Build, find_builds, wheel_folders
 from reprogate.doctor.loader import loader_cache
-from reprogate.environments.site_packages import declared_requirements
+from reprogate.envs.site_packages import declared_requirements
 
 _MSVC = re.compile(r"(?i)msvcp|vcruntime|vcomp|concrt")
 _FRAMEWORK = re.compile(

@@ -30,7 +30,7 @@ def ask_driver() -> Driver:
 
 @functools.cache
 def _ask_in_child() -> Driver:
-    from reprogate.worker.asking import Question, ask  # the child runs this file without reprogate
+    from reprogate.runtime.asking import Question, ask
 
     library = importlib.util.find_spec("pynvml")  # in an image it is mounted, not installed
     folder = os.path.dirname(str(library and library.origin))

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from reprogate.api.checks import Finding, Survey
+from reprogate.api.checks import Survey
+from reprogate.api.findings import Finding
 from reprogate.doctor import fixes
 from reprogate.doctor.knowledge import FACTS
 

@@ -11,19 +11,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from reprogate.api.checks import Check, Finding, Survey
+from reprogate.api.checks import Check, Survey
 from reprogate.api.fault import Fault
+from reprogate.api.findings import Finding
+from reprogate.causes.blame import blame
+from reprogate.causes.libraries import STACK, distribution
+from reprogate.causes.missing_names import ABSENT, SKEW, find_missing
+from reprogate.causes.tracebacks import tracebacks
 from reprogate.doctor import knowledge
-from reprogate.environments.devices import visible_gpus
-from reprogate.messages.blame import blame
-from reprogate.messages.libraries import STACK, distribution
-from reprogate.messages.missing_names import ABSENT, SKEW, find_missing
-from reprogate.messages.redaction import redact
-from reprogate.messages.text import one_line
-from reprogate.messages.tracebacks import tracebacks
-from reprogate.worker import probe as script
-from reprogate.worker.launch import TELEMETRY_OFF, Command, launch
-from reprogate.worker.workspace import Workspace
+from reprogate.envs.devices import visible_gpus
+from reprogate.runtime import probe as script
+from reprogate.runtime.launch import TELEMETRY_OFF, Command, launch
+from reprogate.runtime.redaction import redact
+from reprogate.runtime.workspace import Workspace
+from reprogate.text import one_line
 
 _MOST_AT_ONCE = 4
 _LAZY_NAMES, _LAZY_WITH_TORCH = ["AutoTokenizer"], ["Trainer", "BertForSequenceClassification"]

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from reprogate.api.checks import Finding, Survey
+from reprogate.api.checks import Survey
+from reprogate.api.findings import Finding
+from reprogate.causes.libraries import STACK, distribution
+from reprogate.causes.missing_names import ABSENT, SKEW
 from reprogate.doctor import fixes
-from reprogate.environments.site_packages import declared_requirements, in_force, unmet
-from reprogate.messages.libraries import STACK, distribution
-from reprogate.messages.missing_names import ABSENT, SKEW
+from reprogate.envs.site_packages import declared_requirements, in_force, unmet
 
 # The check of libraries knows whether these are needed, and a system's own copy will do.
 _NATIVE = re.compile(r"nvidia-.*|cuda-.*|(?:pytorch-)?triton.*")

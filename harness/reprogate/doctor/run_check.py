@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from reprogate.api.checks import Check, Finding, Survey
+from reprogate.api.checks import Check, Survey
+from reprogate.api.findings import Finding
 from reprogate.api.stops import describe
 from reprogate.errors import UsageError
 

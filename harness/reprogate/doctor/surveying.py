@@ -9,8 +9,8 @@ from pathlib import Path
 
 from reprogate.api.checks import Survey
 from reprogate.errors import UsageError
+from reprogate.runtime.asking import INSTALLED, ask
 from reprogate.system.venv import Venv
-from reprogate.worker.asking import INSTALLED, ask
 
 
 def survey_python(python: Path | None, gpu: int | None) -> Survey:

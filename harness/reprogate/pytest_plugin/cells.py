@@ -8,15 +8,15 @@ from typing import Any
 import pytest
 
 from reprogate.errors import UsageError
-from reprogate.gating.gate import cells_that_count
-from reprogate.gating.remarks import UNOBSERVED
-from reprogate.matrix.cell_key import CellKey
-from reprogate.messages.text import one_line, printable
-from reprogate.reports.layout import explain
-from reprogate.running.loading import Run, load
-from reprogate.running.request import Request
-from reprogate.running.sharing import ResultsDoor
-from reprogate.running.single_cells import SingleCells
+from reprogate.gate.judging.gate import cells_that_count
+from reprogate.gate.judging.remarks import UNOBSERVED
+from reprogate.gate.request import Request
+from reprogate.gate.running.loading import Run, load
+from reprogate.gate.single_cells import SingleCells
+from reprogate.output.layout import explain
+from reprogate.output.privacy.results_door import ResultsDoor
+from reprogate.project.stored.cell_key import CellKey
+from reprogate.text import one_line, printable
 
 _NODE = "reprogate"
 

@@ -1,1 +1,0 @@
-"""Everything that plugins declare: faults, scenarios, targets, checks, executors and reporters."""

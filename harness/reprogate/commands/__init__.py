@@ -1,0 +1,1 @@
+"""One module or folder for each command that is not a run of the gate."""

@@ -1,0 +1,193 @@
+"""Checks the flags of ``bisect``, sets up its probes and runs the search, which can resume."""
+
+import contextlib
+import logging
+import os
+import platform
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import Version
+
+from reprogate import __version__
+from reprogate.api.checks import Survey
+from reprogate.commands.bisect.between_locks import LockSearch
+from reprogate.commands.bisect.bisection import Boundary, bisect_package
+from reprogate.commands.bisect.confirming import Unsteady
+from reprogate.commands.bisect.judging import Probe
+from reprogate.commands.bisect.lock_ends import installed, read_locks
+from reprogate.commands.bisect.locks import parse_date
+from reprogate.commands.bisect.probing import Prober
+from reprogate.commands.bisect.subjects import Cells, FailureReader, Subject, UsersCommand
+from reprogate.doctor.surveying import survey_python
+from reprogate.envs.cache import Venvs
+from reprogate.envs.indexes import find_indexes
+from reprogate.envs.installer import Unreachable
+from reprogate.envs.recipe import Recipe
+from reprogate.envs.releases import parse_version, releases_between
+from reprogate.errors import BAD_PATTERN, Unavailable, UsageError
+from reprogate.gate.planning.names import find_scenario, select
+from reprogate.gate.request import Request
+from reprogate.gate.running.tasks import describe_env
+from reprogate.output.privacy.door import Door
+from reprogate.project.config.project import Project, load_project
+from reprogate.project.journal import Journal, file_stamps
+from reprogate.project.plugins import Catalogue, load_catalogue
+from reprogate.project.stored.selection import Axes
+
+_log = logging.getLogger("reprogate")
+
+
+@dataclass(frozen=True)
+class Question:
+    words: Sequence[str]  # the package, if the ends are versions; then any command
+    good: str
+    bad: str
+    requirements: Path | None
+    scenario: str | None
+    targets: Sequence[str]
+    env: str | None
+    match: str | None
+    timeout: float | None
+    config: Path | None
+    writable: Sequence[Path] = ()
+
+    @property
+    def names_a_package(self) -> bool:
+        return any(parse_version(end) and not os.path.isfile(end) for end in (self.good, self.bad))
+
+    @property
+    def command(self) -> Sequence[str]:
+        return self.words[self.names_a_package :]
+
+
+def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
+    """Answer the question. ``tell`` gets each probe's result, what it tried, and the detail.
+
+    ``door`` is told which words of the failures are public.
+    """
+    match = _check(question)
+    named = _package_and_ends(question) if question.names_a_package else None
+    project = load_project(question.config)
+    catalogue = load_catalogue(project.config.plugins, project.root)
+    subject, env = _choose_subject(question, project, FailureReader(catalogue, match))
+    with contextlib.ExitStack() as stack, _as_bad_usage():
+        root, indexes = project.root, find_indexes(project.root)
+        held = _survey_env(
+            env, project, catalogue, stack.enter_context(contextlib.closing(Venvs()))
+        )
+        inputs = [__version__, question, held, indexes, _editable_inputs(question, project)]
+        if named:
+            releases = list(map(str, releases_between(*named, held, root, indexes)))
+        else:
+            old, new = read_locks(
+                question.good, question.bad, question.requirements, held, root, indexes
+            )
+            inputs += [old, new]
+            held = (
+                held
+                if env
+                else stack.enter_context(installed(question.good, old, held, root, indexes))
+            )
+        journal = Journal("bisect", ascii(inputs).encode(), dict[str, Probe])
+        if journal.entries:
+            _log.info("resuming, with %d probes already done", len(journal.entries))
+        prober = Prober(subject, held, root, indexes, journal, tell)
+        try:
+            if named:
+                found = bisect_package(named[0], releases, prober)
+            else:
+                found = LockSearch(old, new, (question.good, question.bad), prober).search()
+        except (UsageError, Unsteady):
+            journal.discard()  # the user's fix will make the saved probes stale
+            raise
+        found.reruns = prober.reruns
+        for probe in journal.entries.values():
+            door.admit(probe.not_installed or "", *probe.packages)  # uv's words
+            door.admit(*(w for s in probe.seen.values() for w in s.public_words))
+        journal.discard()
+        return found
+
+
+def _check(question: Question) -> re.Pattern[str] | None:
+    if question.names_a_package and not question.words:
+        raise UsageError("name the PACKAGE of which --good and --bad are releases.")
+    if bool(question.scenario) == bool(question.command):
+        raise UsageError("give either --scenario ID, or a command after --.")
+    if question.targets and question.command:
+        raise UsageError("--target is for a --scenario. Leave it out with a command.")
+    if question.requirements and not (parse_date(question.good) or parse_date(question.bad)):
+        raise UsageError("--requirements is for a date as --good or --bad, such as 2025-01-31.")
+    try:
+        return re.compile(question.match) if question.match else None
+    except BAD_PATTERN as error:
+        raise UsageError(f"--match is not a regular expression: {error}.") from None
+
+
+def _package_and_ends(question: Question) -> tuple[str, Version, Version]:
+    good, bad = parse_version(question.good), parse_version(question.bad)
+    if good is None or bad is None:
+        wrong = question.good if good is None else question.bad
+        raise UsageError(f"{wrong!r} is not a version. Give one exact release, such as 2.3.3.")
+    if good == bad:
+        raise UsageError("--good and --bad are the same release. Give two.")
+    try:
+        return canonicalize_name(question.words[0], validate=True), good, bad
+    except InvalidName:
+        raise UsageError(
+            f"{question.words[0]!r} is not a package's name. Give no version."
+        ) from None
+
+
+def _choose_subject(
+    question: Question, project: Project, reader: FailureReader
+) -> tuple[Subject, str | None]:
+    """Give what to run, and the environment whose packages are held."""
+    catalogue = reader.catalogue
+    timeout = Request(timeout=question.timeout).timeout or project.config.timeout
+    flags = Axes(targets=list(question.targets), envs=[question.env] if question.env else [])
+    envs = select(project, catalogue, flags).envs
+    if len(envs) > 1:
+        raise UsageError(f"--env {question.env} is several environments. Give one, as {envs[0]}.")
+    if question.scenario is None:
+        writable = project.writable(more=question.writable)
+        return UsersCommand(question.command, timeout, writable, reader), next(iter(envs), None)
+    scenario = find_scenario(question.scenario, project, catalogue)
+    cells = Cells(question.scenario, question.targets, timeout, project, reader)
+    return cells, next(iter([*envs, *scenario.environments]), None)
+
+
+def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs: Venvs) -> Survey:
+    if name is None:
+        return Survey(Path(sys.executable), [], {"python": platform.python_version()})
+    env = describe_env(project, catalogue, name)
+    if "image" in env:
+        raise UsageError(f"nothing can be installed in the image of {name}. Give another --env.")
+    if "recipe" in env:
+        return survey_python(venvs.python(Recipe(project.root, **env["recipe"])), None)
+    return survey_python(Path(env.get("python") or sys.executable), None)
+
+
+def _editable_inputs(question: Question, project: Project) -> list[object]:
+    """List the folder, config and file stamps whose change makes saved probes stale."""
+    named = [*question.command, *project.config.plugins]
+    for target in project.config.targets.values():
+        named += [
+            target.notebook or target.model or "",
+            *(word for words in target.commands for word in words),
+        ]
+    paths = [folder / name for name in named for folder in (Path.cwd(), project.root)]
+    return [os.getcwd(), project.config.model_dump_json(), file_stamps(paths)]
+
+
+@contextlib.contextmanager
+def _as_bad_usage() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        again = " The same command resumes the search." if isinstance(error, Unreachable) else ""
+        raise UsageError(f"cannot build an environment: {error}{again}") from None

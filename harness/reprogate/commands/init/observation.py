@@ -1,0 +1,117 @@
+"""Running the user's command in a workspace, to see which files it reads and writes."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogate.api.stops import Unjudged
+from reprogate.errors import UsageError
+from reprogate.runtime.launch import TELEMETRY_OFF, Command, Recording, launch
+from reprogate.runtime.leftovers import Files
+from reprogate.runtime.places import is_users, users_place
+from reprogate.runtime.worker.targets import run_notebook
+from reprogate.runtime.workspace import Workspace
+from reprogate.text import one_line
+
+_TOKEN = re.compile(r"""[^\s=,;'"<>|&]+""")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One run. Its paths are absolute, and as the program knows them."""
+
+    words: Sequence[str]
+    root: Path
+    named: dict[str, Path]  # each part of the command that may be a path
+    read: list[Path]
+    written: dict[Path, Path]  # with the place where each really is
+    stdout: Path
+    recording: Recording
+    files: Files
+
+    def shown(self, path: Path) -> str:
+        """Give a path as the user knows it."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def real(self, output: Path) -> Path:
+        return self.written.get(output, output)
+
+    def require_success(self) -> "Observation":
+        if self.recording.stop:
+            place = users_place(self.recording.frames, [self.root])
+            where = f" at {place['file']}:{place['line']}" if place else ""
+            raise UsageError(
+                f"the command failed{where}, so nothing was written. Give one that works in this "
+                f"folder. It said: {one_line(str(self.recording.stop))}"
+            )
+        return self
+
+
+class Runs(contextlib.ExitStack):
+    """Runs one command, each time in a new workspace. What it wrote stays until the block ends."""
+
+    def __init__(self, command: Sequence[str], root: Path, writable: Sequence[str]) -> None:
+        super().__init__()
+        inside = re.compile(rf"(?<![^\s='\"]){re.escape(str(root))}(/|$)")
+        self._words = [inside.sub(lambda found: "" if found[1] else ".", w) for w in command]
+        self._root, self._writable = root, writable
+        self.hidden: Sequence[Path] = ()
+
+    def observe(self, replaced: Mapping[Path, bytes] = {}, echo: bool = False) -> Observation:
+        """Run it, with other content in the ``replaced`` files. ``echo`` passes its output on."""
+        root, words = self._root, self._words
+        workspace = self.enter_context(Workspace.create(self._writable))
+        for path in self.hidden:
+            workspace.hide(path)
+        for number, (path, content) in enumerate(replaced.items()):
+            (workspace.folder / str(number)).write_bytes(content)
+            workspace.place(path, workspace.folder / str(number))
+        notebook = [sys.executable, run_notebook.__file__, str(root / words[0])]
+        environ = {**os.environ, **TELEMETRY_OFF, "PYTHONDONTWRITEBYTECODE": "1"}
+        environ |= {"HF_HUB_OFFLINE": "1"} if any(map(os.path.isdir, self.hidden)) else {}
+        stdout, shown = workspace.folder / "stdout", [sys.stderr.buffer.write] * echo
+        try:
+            with stdout.open("wb") as saved:
+                program = notebook if is_notebook(words) else words
+                command = Command(program, root, environ, None, [*shown, saved.write], shown)
+                recording = launch(command, workspace)
+        except Unjudged as error:
+            raise UsageError(str(error)) from None
+        named = {part: Path(os.path.normpath(root / part)) for part in _parts(words)}
+        named = {part: path for part, path in named.items() if not root.is_relative_to(path)}
+        # The workspace knows a file by its real path, and the user by the link that leads there.
+        links = [each for each in (*named.values(), *root.iterdir()) if each.resolve() != each]
+        given = workspace.read().values() if workspace.is_traced else named.values()
+        opened = [each if each.is_relative_to(root) else _through(links, each) for each in given]
+        read = [
+            file
+            for file in opened
+            if any(file.is_relative_to(place) for place in (root, *named.values()))
+            if os.path.isfile(file) and is_users(str(file)) and ".git" not in file.parts
+        ]
+        written = {_through(links, file): real for file, real in workspace.written().items()}
+        files = Files.of(workspace, recording.stop is None)
+        return Observation(words, root, named, read, written, stdout, recording, files)
+
+
+def is_notebook(words: Sequence[str]) -> bool:
+    return len(words) == 1 and words[0].endswith(".ipynb")
+
+
+def _through(links: Sequence[Path], file: Path) -> Path:
+    link = next((each for each in links if file.is_relative_to(each.resolve())), None)
+    return link / file.relative_to(link.resolve()) if link else file
+
+
+def _parts(words: Sequence[str]) -> list[str]:
+    """List the words, the values of ``--flag=value``, and the words of any script among them."""
+    parts = [part for w in words[1:] for part in (w, w.partition("=")[2], *_TOKEN.findall(w))]
+    return [
+        part
+        for part in parts
+        if part and part[0] != "-" and len(part.encode("utf-8", "replace")) < 250
+    ]

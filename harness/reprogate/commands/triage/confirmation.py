@@ -1,0 +1,119 @@
+"""Checking diagnoses against the user's data file or environment."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reprogate.api.findings import Confirmation, Finding
+from reprogate.causes.engine import reading_of
+from reprogate.causes.missing_names import ABSENT, SKEW
+from reprogate.data.options import ReadOptions
+from reprogate.errors import unknown
+from reprogate.output.privacy.private_rows import PrivateRows
+from reprogate.project.plugins import Catalogue
+from reprogate.text import counted, row_place
+
+if TYPE_CHECKING:
+    from reprogate.data.checks.inspection import Inspection
+
+_MOST_ROWS = 1000
+
+
+def inspect_file(path: Path, options: ReadOptions, diagnoses: Iterable[Finding]) -> Inspection:
+    """Run ``check`` on a file, with the limit on a text's length that the diagnoses give."""
+    from reprogate.data.checks.inspection import DEFAULT_MAX_TOKENS, Rules, inspect
+    from reprogate.data.dataset import read_dataset
+
+    facts = [each.facts for each in diagnoses if each.fault != "token-out-of-range"]
+    limits = [limit for each in facts if isinstance(limit := each.get("limit"), int)]
+    rules = Rules(max_tokens=max(1, min(limits, default=DEFAULT_MAX_TOKENS)))
+    return inspect(read_dataset(path, options), rules)
+
+
+def rows_of(files: Sequence[Inspection]) -> PrivateRows:
+    """Give all that these files hold: a program may quote any column."""
+    labels = (label for each in files for label in each.classes)
+    return PrivateRows((value for each in files for value in each.dataset.table.values()), labels)
+
+
+def confirm_with_data(
+    diagnoses: Iterable[Finding],
+    catalogue: Catalogue,
+    inspection: Inspection,
+    options: ReadOptions,
+) -> None:
+    """Name the rows of a checked file that can cause each fault."""
+    from reprogate.data.checks.flagged import KINDS
+
+    dataset, path = inspection.dataset, inspection.dataset.path
+    flags = shlex.join([str(path), *options.flags()])
+    for diagnosis in diagnoses:
+        fault = catalogue.faults[str(diagnosis.fault)]
+        if not fault.check_findings:
+            continue
+        if misspelt := set(fault.check_findings) - set(KINDS):
+            raise unknown("finding", min(misspelt), KINDS, f"the fault {fault.id}")
+        diagnosis.next = [step.replace("FILE", flags) for step in diagnosis.next]
+        found = [each for each in inspection.findings if each.id in fault.check_findings]
+        if not found:
+            doubt, reading = fault.still_possible, reading_of(fault, diagnosis.facts)
+            if (reasons := reading.get("still_possible")) is not None:
+                doubt = next((reasons[f.id] for f in inspection.findings if f.id in reasons), "")
+            classes = counted(len(inspection.classes), "class")
+            diagnosis.confirmation = _absent(f"no row of {path.name} ({classes}) shows it", doubt)
+            continue
+        # A fault's own fix is for its first finding.
+        if diagnosis.fix == fault.fix and fault.check_findings[0] not in {f.id for f in found}:
+            diagnosis.fix = " ".join(each.kind.fix for each in found).replace(
+                "--clean", "check --clean"
+            )
+        rows = sorted({row + 1 for each in found for row in each.rows.to_pylist()})
+        what = "; ".join(f"in {len(each.rows):,}, {each.message}" for each in found)
+        first = row_place(rows[0], dataset.table.source.lines([rows[0] - 1])[0])
+        diagnosis.confirmation = Confirmation(
+            status="confirmed",
+            message=f"{counted(len(rows), 'row')} of {path.name}, from row {first}: {what}",
+            count=len(rows),
+            rows=rows[:_MOST_ROWS],
+        )
+
+
+def confirm_with_doctor(diagnoses: list[Finding], catalogue: Catalogue, python: Path) -> None:
+    """Run ``doctor`` on the interpreter, and take its fixes for each fault that it finds."""
+    from reprogate.doctor.checklist import run_checks
+    from reprogate.doctor.surveying import survey_python
+
+    report = run_checks(survey_python(python, gpu=0), catalogue.checks.values())
+    for diagnosis in diagnoses:
+        fault = catalogue.faults[str(diagnosis.fault)]
+        found = [finding for finding in report.findings if finding.fault in fault.doctor_faults]
+        if diagnosis.fault in (SKEW, ABSENT):  # other packages' troubles confirm nothing
+            found = [each for each in found if each.library == diagnosis.facts.get("package")]
+        if found:
+            message = "; ".join(finding.message for finding in found)
+            diagnosis.confirmation = Confirmation(status="confirmed", message=message)
+            searches = [step for step in diagnosis.next if "--try-fixes" in step]
+            diagnosis.next = list(dict.fromkeys([*(finding.fix for finding in found), *searches]))
+        elif fault.doctor_faults:
+            message = f"doctor finds no sign of it in {python}"
+            diagnosis.confirmation = _absent(message, fault.still_possible)
+
+
+def _absent(message: str, doubt: str) -> Confirmation:
+    if doubt:
+        return Confirmation(status="unknown", message=f"{message}: {doubt}")
+    return Confirmation(status="ruled-out", message=message)
+
+
+def reranked(diagnoses: list[Finding]) -> list[Finding]:
+    """Sort ruled-out diagnoses last, and unconfirmed ``possible`` ones after the others."""
+
+    def rank(diagnosis: Finding) -> tuple[bool, bool]:
+        status = diagnosis.confirmation.status if diagnosis.confirmation else "unknown"
+        return status == "ruled-out", diagnosis.confidence == "possible" and status != "confirmed"
+
+    checked = any(each.confirmation for each in diagnoses)
+    return sorted(diagnoses, key=rank) if checked else diagnoses

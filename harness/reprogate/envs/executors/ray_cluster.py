@@ -1,0 +1,139 @@
+"""The Ray executor: each cell is a task on a cluster that is already running."""
+
+import contextlib
+import functools
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any, cast
+
+from reprogate.envs.devices import gpus_needed
+from reprogate.envs.executors import ray_node
+from reprogate.envs.executors.capacity import Capacity
+from reprogate.envs.executors.local import own_settings
+from reprogate.envs.executors.ray_connection import connect
+from reprogate.envs.executors.ray_shipping import pack, witness
+from reprogate.envs.relocation import places
+from reprogate.errors import Unavailable
+from reprogate.runtime.protocol import Answer, Task, error_answer
+
+_log = logging.getLogger("reprogate")
+_MOST_MOVES = 2
+_MOST_JOBS = 64
+_JOBS_FROM_ZERO = 8
+_GRACE_SECONDS = 30  # for a lost node to be noticed, or for another to take its place
+_SCALING_SECONDS = 900  # for an autoscaler to bring up a node
+
+
+class RayCluster:
+    """Runs each task on Ray, with Ray's retries off. A cell reruns only if its node was lost."""
+
+    def __init__(self) -> None:
+        self._ray = connect()
+        self._ray.cloudpickle.register_pickle_by_value(ray_node)
+        self._launch = self._ray.remote(max_retries=0)(ray_node.launch_worker)
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._archive = functools.cache(pack)
+        nodes = self._nodes().values()
+        cpus = int(sum(node.get("CPU", 0) for node in nodes))
+        gpus = int(max((node.get("GPU", 0) for node in nodes), default=0))
+        # Ray does not say what its autoscaler could start. A head that runs nothing implies one.
+        promised = os.environ.get("REPROGATE_RAY_GPUS", "")
+        self._scales = {"CPU": not cpus, "GPU": promised.isdecimal() and int(promised) > gpus}
+        gpus = int(promised) if self._scales["GPU"] else gpus
+        self._awaited: set[str] = set()
+        self.capacity = Capacity(
+            min(cpus or _JOBS_FROM_ZERO, _MOST_JOBS),
+            lambda: gpus,
+            "no node of the Ray cluster has more than {} GPUs. Check `ray status`. If it starts "
+            "GPU nodes on demand, set REPROGATE_RAY_GPUS to the GPUs of one.",
+            remote=True,
+        )
+
+    def run(self, task: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._answer(cast(Task, task)))
+
+    def close(self) -> None:
+        """Leave the cluster. Ray then ends this job's workers, and their cells end with them."""
+        if not self._closed.is_set():
+            self._closed.set()
+            with self._lock, contextlib.redirect_stdout(sys.stderr):
+                self._ray.shutdown()
+
+    def _answer(self, task: Task) -> Answer:
+        errors = self._ray.exceptions
+        for moves in range(_MOST_MOVES + 1):
+            try:
+                nodes = set(self._nodes())
+                try:
+                    return {**self._submit(task), "moved": moves > 0}
+                except (errors.NodeDiedError, errors.ObjectLostError):
+                    continue
+                except errors.WorkerCrashedError:
+                    if not self._loses_one_of(nodes):
+                        raise Unavailable("the Ray worker that launched it was killed") from None
+            except Unavailable as error:
+                return error_answer(str(error))
+            except Exception as error:  # Ray raises many kinds once its head is gone
+                said = str(getattr(error, "cause", None) or error).strip().partition("\n")[0]
+                message = f"Ray could not run it: {type(error).__name__}: {said}"
+                return error_answer(message)
+        return error_answer(f"its node was lost, {_MOST_MOVES + 1} times over")
+
+    def _submit(self, task: Task) -> Answer:
+        needed = places(task["launch"])
+        stamped = {name: (path, *witness(path)) for name, path in needed.items()}
+        gpus = gpus_needed(task["device"])
+        launch = self._launch.options(num_cpus=0 if gpus else 1, num_gpus=gpus)
+        archives: dict[str, bytes] = {}
+        while True:
+            with self._using_ray():
+                pending = launch.remote(task, stamped, own_settings(), archives)
+            answer = self._await(pending, {"GPU": gpus} if gpus else {"CPU": 1})
+            if "lacking" not in answer:
+                return cast(Answer, answer)
+            archives |= {name: self._archive(name, needed[name]) for name in answer["lacking"]}
+
+    def _await(self, pending: Any, needs: dict[str, int]) -> dict[str, Any]:
+        ((resource, amount),) = needs.items()
+        patience = _SCALING_SECONDS if self._scales[resource] else _GRACE_SECONDS
+        feasible = time.monotonic()
+        future = pending.future()
+        while True:
+            with contextlib.suppress(TimeoutError):
+                return dict(future.result(0.5))
+            if any(node.get(resource, 0) >= amount for node in self._nodes().values()):
+                feasible = time.monotonic()
+            elif self._scales[resource] and resource not in self._awaited:
+                self._awaited.add(resource)
+                _log.info("waiting for the Ray cluster to start a node with a %s", resource)
+            elif time.monotonic() > feasible + patience:
+                with self._using_ray():
+                    self._ray.cancel(pending, force=True)
+                raise Unavailable(
+                    f"no node of the Ray cluster has the {resource} that it needs, and none came "
+                    f"within {patience} s. Check `ray status`."
+                )
+
+    def _loses_one_of(self, nodes: set[str]) -> bool:
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while nodes <= set(self._nodes()):
+            if time.monotonic() > deadline or self._closed.wait(0.5):
+                return False
+        return True
+
+    def _nodes(self) -> dict[str, dict[str, float]]:
+        with self._using_ray():
+            return {n["NodeID"]: n["Resources"] for n in self._ray.nodes() if n["Alive"]}
+
+    @contextlib.contextmanager
+    def _using_ray(self) -> Iterator[None]:
+        """Guard a call into Ray: after a shutdown, it would start a new cluster on this machine."""
+        with self._lock:
+            if self._closed.is_set():
+                raise Unavailable("the run has ended")
+            yield

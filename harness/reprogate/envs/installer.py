@@ -1,0 +1,146 @@
+"""Running uv for one venv."""
+
+import importlib.metadata
+import os
+import re
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from reprogate.envs.indexes import Indexes
+from reprogate.envs.site_packages import unmet
+from reprogate.errors import Unavailable
+from reprogate.system.process_tree import ProcessTree
+from reprogate.system.venv import Venv
+
+_LONGEST_REASON = 1500
+_OFFLINE = re.compile(r"error sending request|Request failed after|[Nn]etwork (connectivity|was)")
+_REFUSED = re.compile(r"\b(?:401 Unauthorized|403 Forbidden|407 Proxy)")
+_OTHER_ENVIRONMENTS = ("VIRTUAL_ENV", "PYTHONHOME", "UV_SYSTEM_PYTHON", "UV_COMPILE_BYTECODE")
+
+
+class Unreachable(Unavailable):
+    """The index did not answer, which says nothing about the packages."""
+
+
+@dataclass(frozen=True)
+class Installer:
+    """Runs uv on ``venv``. Children inherit ``lock``, so none is still writing in a rebuild."""
+
+    venv: Path
+    root: Path
+    indexes: Indexes
+    lock: int
+    cancelled: threading.Event
+
+    @property
+    def python(self) -> Path:
+        return Venv(self.venv).python
+
+    @property
+    def site_packages(self) -> Path:
+        return Venv(self.venv).site_packages
+
+    def create(self, interpreter: str) -> None:
+        self._uv("venv", "--no-project", "--python", interpreter, str(self.venv))
+
+    def install(self, *arguments: str) -> None:
+        self._pip("install", *arguments)
+
+    def resolve(self, requirement: str, *arguments: str) -> str:
+        """Give the ``name==version`` that uv would install for a requirement, by itself."""
+        file = self.write("requirement.txt", [requirement])
+        return self.compile(file, "--no-deps", *arguments)[0]
+
+    def compile(self, file: str, *arguments: str) -> list[str]:
+        """List all that uv would install for a requirements file."""
+        out = self.venv / "resolved.txt"
+        plain = ["--no-header", "--no-annotate", "--output-file", str(out)]
+        self._pip("compile", file, "--upgrade", *plain, *arguments)
+        lines = out.read_text(encoding="utf-8").splitlines()
+        return [
+            line for line in lines if line.strip() and not line.lstrip().startswith(("#", "--"))
+        ]
+
+    def write(self, name: str, lines: Iterable[str]) -> str:
+        """Write a file for uv to read, and give its path."""
+        (self.venv / name).write_text("\n".join(lines), encoding="utf-8")
+        return str(self.venv / name)
+
+    def check_installed(self, requirements: Sequence[str]) -> None:
+        """Raise if an installed version breaks its requirement: uv lets overrides win over pins."""
+        found = importlib.metadata.distributions(path=[str(self.site_packages)])
+        versions = {str(canonicalize_name(each.name)): each.version for each in found}
+        if wrong := next(unmet(requirements, versions), None):
+            need, have = wrong
+            raise Unavailable(
+                f"{need} was asked for, and uv installed {have}. Remove it from uv's "
+                "override-dependencies or UV_OVERRIDE."
+            )
+
+    def compile_bytecode(self) -> None:
+        """Compile the venv's uncompiled files, ignoring errors: packages ship invalid ones."""
+        self._run(
+            [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.venv / "lib")]
+        )
+
+    def _pip(self, command: str, *arguments: str) -> None:
+        offline = ["--no-index"] if self.indexes.no_index else []
+        self._uv("pip", command, "--python", str(self.python), *offline, *arguments)
+
+    def _uv(self, *arguments: str) -> None:
+        environ = {**os.environ, **self.indexes.for_uv, "NO_COLOR": "1", "UV_NO_WRAP": "1"}
+        for name in _OTHER_ENVIRONMENTS:
+            environ.pop(name, None)
+        with tempfile.NamedTemporaryFile(prefix="reprogate-", suffix=".pem") as bundle:
+            if self.indexes.certificates:
+                bundle.write(b"\n".join(Path(f).read_bytes() for f in self.indexes.certificates))
+                bundle.flush()
+                environ["SSL_CERT_FILE"] = bundle.name
+            code, output = self._run([find_uv_bin(), "--quiet", *arguments], environ)
+        if code:
+            reason = _reason(output) or f"uv ended with code {code}"
+            if _REFUSED.search(output):
+                said = reason.rpartition("hint: ")[2].rstrip(".")
+                raise Unreachable(f"the index refused the request: {said}. Check its credentials.")
+            if _OFFLINE.search(output):
+                raise Unreachable(f"{reason}. Check the network, and pip's or uv's index settings.")
+            raise Unavailable(reason)
+
+    def _run(
+        self, command: Sequence[str], environ: Mapping[str, str] | None = None
+    ) -> tuple[int, str]:
+        with tempfile.TemporaryFile() as log:
+            process = ProcessTree.start(
+                command,
+                cwd=self.root,
+                env=environ,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[self.lock],
+            )
+            try:
+                while (code := process.poll()) is None:
+                    if self.cancelled.wait(0.02):
+                        raise Unavailable("the run has ended")
+            finally:
+                if process.poll() is None:
+                    process.kill()
+                    process.wait()
+            log.seek(0)
+            return code, log.read().decode(errors="replace")
+
+
+def _reason(output: str) -> str:
+    """Put uv's chain of causes on one line."""
+    text = re.sub(r"\n\s*(?:cause|Caused by): ", ": ", output.partition("error: ")[2] or output)
+    text = " ".join(text.split())
+    half = _LONGEST_REASON // 2
+    return text if len(text) <= _LONGEST_REASON else f"{text[:half]} ... {text[-half:]}"

@@ -1,0 +1,114 @@
+"""Judging a whole run: which cells are lost, and the exit code."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED, RED
+from reprogate.gate.judging.remarks import unobserved
+from reprogate.gate.judging.verdicts import set_verdict
+from reprogate.project.stored.baseline import Baseline
+from reprogate.project.stored.cell_key import CellKey
+from reprogate.project.stored.predictions import changed_predictions
+from reprogate.project.stored.results import CellResult, Results
+
+
+def gate(results: Results, baseline: Baseline | None) -> None:
+    """Judge every planned cell, and add the baseline's cells that the plan no longer has."""
+    recorded = baseline.by_key() if baseline else {}
+    cells = {cell.key: cell for cell in results.cells if cell.planned}
+    ids = {key.id for key in cells}.union(results.shards.cells if results.shards else ())
+    untested = find_untested(results)
+    for key in recorded if results.shards is None or 1 in results.shards.held else ():
+        if key.id not in ids and any(each.includes(key) for each in results.selections):
+            cells[key] = CellResult.of(key, outcome="skip", planned=False, message=_gone(key.data))
+    peers = defaultdict(list)
+    for key, cell in cells.items():
+        if cell.predictions:
+            peers[key._replace(env="", device="")].append(cell)
+    for key, cell in cells.items():
+        before = baseline.cells.get(cell.id) if baseline else None
+        set_verdict(cell, before, results.tolerances, untested.get(key))
+        if not before:
+            _compare_with_peers(cell, peers[key._replace(env="", device="")], recorded)
+        changed = baseline and before and cell.red
+        now = results.environments.get(key.env, {})
+        cell.changes = baseline.changes(key, now) if baseline and changed else []
+    results.cells = list(cells.values())
+    conclude(results)
+
+
+def _compare_with_peers(
+    cell: CellResult, peers: Sequence[CellResult], recorded: Collection[CellKey]
+) -> None:
+    """Hold a model's predictions in a new environment, or on a new device, to those in another."""
+    first = min(peers, key=lambda peer: peer.key not in recorded, default=cell)
+    changed = changed_predictions(first.predictions, cell.predictions)
+    if changed and cell.verdict == "pass":
+        cell.verdict, cell.reason = "regression", f"{changed} from {first.env}/{first.device}"
+
+
+def find_untested(results: Results) -> dict[CellKey, str]:
+    """Map each cell to the required scenario, target, environment or device that went untested."""
+    # A cell in another shard may yet be tested, so only the whole plan shows what was not.
+    tested = dict.fromkeys(_in_other_shards(results), True)
+    tested |= {cell.key: cell.outcome in ("pass", "fail") for cell in results.cells if cell.planned}
+    untested: dict[CellKey, str] = {}
+    for axis, name, has in results.required.each():
+        keys = list(filter(has, tested))
+        if not any(tested[key] for key in cells_that_count(keys)):
+            untested = dict.fromkeys(keys, f"the {axis} {name}") | untested
+    return untested
+
+
+def cells_that_count(cells: list[CellKey]) -> list[CellKey]:
+    """Return the cells that have a target, or all of them if none has.
+
+    Otherwise a check of the environment alone could make a machine green on which nothing trains.
+    """
+    return [key for key in cells if key.target] or cells
+
+
+def was_tested(results: Results) -> bool:
+    """Say whether any cell that counts passed or failed."""
+    planned = [cell for cell in results.cells if cell.planned]
+    counted = set(cells_that_count([cell.key for cell in planned]))
+    return any(cell.key in counted and cell.outcome in ("pass", "fail") for cell in planned)
+
+
+def _in_other_shards(results: Results) -> list[CellKey]:
+    plan = results.shards.cells if results.shards else {}
+    held = {cell.id for cell in results.cells if cell.planned}
+    return [CellKey.parse(id, data) for id, data in plan.items() if id not in held]
+
+
+def conclude(results: Results) -> None:
+    """Set the exit code, and the line that explains it."""
+    counts = ", ".join(f"{count} {name}" for name, count in results.counts().items()) or "no cell"
+    if results.interrupted:
+        code, word = INTERRUPTED, "interrupted"
+    elif any(cell.red for cell in results.cells):
+        code, word = RED, "red"
+    elif (
+        any(cell.verdict == "error" for cell in results.cells)
+        or results.problems
+        or unobserved(results)
+    ):
+        code, word = INCOMPLETE, "incomplete"
+    elif not was_tested(results):
+        some = any(cell.outcome != "skip" for cell in results.cells)
+        untested = "no target" if some else "nothing"
+        code, word = INCOMPLETE, f"incomplete, because {untested} was tested"
+    else:
+        code, word = GREEN, "green"
+    if results.shards and not results.problems:
+        counts += f" in shard {results.shards}; `reprogate report` gates all shards together"
+    results.exit_code = code
+    results.summary = "; ".join([f"{word}: {counts}", *unobserved(results)])
+
+
+def _gone(data: str | None) -> str:
+    ways = f"pass --data {data}, " if data else ""
+    return (
+        f"no longer in the plan: {ways}restore its scenario, target, environment or device, "
+        "or forget it with --update-baseline --force"
+    )

@@ -1,0 +1,109 @@
+"""The gate on the user's own rows: has the model got worse than chance can explain?"""
+
+from collections.abc import Iterator, Mapping
+
+from reprogate.api.cell import EVAL_ROWS
+from reprogate.api.falls import LEAST_FALL, LEAST_FALL_ON_A_SAMPLE, Fall, Score
+from reprogate.api.tasks import TASKS
+from reprogate.project.stored.baseline import Recorded
+from reprogate.project.stored.cell_key import CONTROL
+from reprogate.project.stored.confusion import Confusion, Tally
+from reprogate.project.stored.results import CellResult
+from reprogate.project.stored.tolerance import Tolerance
+
+_LEAST_FALL = {
+    "dataset": LEAST_FALL,
+    "model-predictions": LEAST_FALL,
+    CONTROL: LEAST_FALL_ON_A_SAMPLE,
+}
+_SCORES = {task.metric: task.metric_name for task in TASKS.values()} | {"macro_f1": "macro-F1"}
+_UNLIKELY = 0.01
+_LEAST_RECALL = 0.2  # a class that was found less often was not learned
+_CLASSES_NAMED = 5
+_LARGE_FALL = 0.1
+
+
+def worsening(
+    cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
+) -> str | None:
+    """Say how a passing cell's predictions are worse than the baseline's, if they are."""
+    if cell.data is None or cell.scenario not in _LEAST_FALL:
+        return None
+    falls = _falls(cell, before, tolerances)
+    reasons = [f"{name} fell {fall}" for name, fall in falls if fall.is_beyond_chance]
+    if cell.confusion:
+        reasons += _lost_classes(cell.confusion, before)
+    return "; ".join(reasons) or None
+
+
+def doubt_about_fall(
+    cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
+) -> str | None:
+    """Give a note if a cell passed with a fall that more rows, or their marks, might prove."""
+    if cell.data is None or cell.scenario not in _LEAST_FALL.keys() - {CONTROL}:
+        return None
+    for name, fall in _falls(cell, before, tolerances):
+        said = f"{cell.id}: {name} fell {fall}, which chance explains"
+        if fall.size > _LARGE_FALL:
+            return f"{said}. Give more evaluation rows, so that such a fall is red"
+        if fall.size > fall.least and cell.marks and not fall.then.marks:
+            return f"{said}. Record the baseline again, so that runs are compared row by row"
+    return None
+
+
+def _falls(
+    cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
+) -> Iterator[tuple[str, Fall]]:
+    """Give each score's change, unless the user has set a limit of their own."""
+    if any(tolerances[name].max_drop is not None for name in _SCORES.keys() & tolerances):
+        return
+    rows = int(cell.metrics.get(EVAL_ROWS, 0))
+    rows_then = int(before.metrics.get(EVAL_ROWS, rows))
+    marks_then = marks = None
+    if before.marks and cell.marks and before.marks.rows == cell.marks.rows:
+        marks_then, marks = before.marks.right, cell.marks.right
+    for name, spelled in _SCORES.items():
+        then, now = before.metrics.get(name), cell.metrics.get(name)
+        if then is None or now is None or not rows:
+            continue
+        variance = None
+        if name == "macro_f1" and before.classes and cell.confusion:
+            variance = _f1_variance(before.classes) + _f1_variance(cell.confusion.tally())
+        elif name == "spearman":
+            variance = (1 - ((then + now) / 2) ** 2) ** 2 * (1 / rows + 1 / max(rows_then, 1))
+        scores = Score(then, rows_then, marks_then), Score(now, rows, marks)
+        yield spelled, Fall(*scores, _LEAST_FALL[cell.scenario], name == "macro_f1", variance)
+
+
+def _f1_variance(tally: Tally) -> float:
+    """Estimate macro-F1's variance. A class's F1 is 2J / (1 + J), and J is a binomial share."""
+    variances = []
+    for rows, right, predicted in zip(tally.rows, tally.right, tally.predicted, strict=True):
+        if rows:
+            involved = rows + predicted - right
+            share = (right + 1) / (involved + 2)
+            variances.append(4 * share * (1 - share) / (involved * (1 + share) ** 4))
+    return 2 * sum(variances) / len(variances) ** 2  # one error counts against two classes
+
+
+def _lost_classes(confusion: Confusion, before: Recorded) -> list[str]:
+    now, then = confusion.tally(), confusion.baseline
+    present = sum(map(bool, now.rows))
+    if present > 1 and sum(map(bool, now.predicted)) == 1:
+        # A baseline from before classes were counted shows it by the mean of their accuracies.
+        above_constant = before.metrics.get("macro_accuracy", 0) > 1 / present + 1e-5
+        varied = sum(map(bool, before.classes.predicted)) > 1 if before.classes else above_constant
+        return ["it predicts one class for every row"] * varied
+    lost = [
+        name
+        for at, name in enumerate(confusion.classes)
+        if then and not now.predicted[at] and _was_learned(then, at, now.rows[at])
+    ]
+    more = f" and {len(lost) - _CLASSES_NAMED} more" if lost[_CLASSES_NAMED:] else ""
+    return [f"it no longer predicts class {', '.join(lost[:_CLASSES_NAMED])}{more}"] * bool(lost)
+
+
+def _was_learned(then: Tally, at: int, rows: int) -> bool:
+    """Say whether a class was found so often that missing all of its ``rows`` is no chance."""
+    recall = then.right[at] / (then.rows[at] + 1)
+    return recall >= _LEAST_RECALL and (1 - recall) ** rows < _UNLIKELY

@@ -1,0 +1,1 @@
+"""Loading what a run needs, and turning its cells into results."""

@@ -1,0 +1,190 @@
+"""The first step of a run: reading and checking everything that its request names."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reprogate.api.extensions import Pool
+from reprogate.api.target import ENCODER
+from reprogate.api.tasks import PLAIN, make_task
+from reprogate.api.tasks.base import Task
+from reprogate.api.trial import Trial
+from reprogate.data.tokenizer_file import read_tokenizer
+from reprogate.envs.executors.capacity import Capacity, local_capacity
+from reprogate.errors import UsageError, require_posix, unknown
+from reprogate.gate.planning.cell_tasks import check_fit, follows_run, own_tasks
+from reprogate.gate.planning.names import select
+from reprogate.gate.request import Request
+from reprogate.gate.running import last_failed
+from reprogate.gate.running.tasks import Tasks
+from reprogate.output.privacy.results_door import ResultsDoor
+from reprogate.project.config.project import Project, load_project
+from reprogate.project.config.variables import require_values
+from reprogate.project.files import check_writable
+from reprogate.project.plugins import Catalogue, load_catalogue
+from reprogate.project.stored.baseline import Baseline, load_baseline
+from reprogate.project.stored.selection import Axes, Selection
+
+_DEFAULT_BASELINE = "reprogate.baseline.json"
+_FINE_TUNING_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that ``load`` read or started, for the later steps to use."""
+
+    request: Request
+    project: Project
+    catalogue: Catalogue
+    baseline_file: Path | None
+    baseline: Baseline | None
+    pool: Pool
+    capacity: Capacity
+    selection: Selection
+    tasks: Tasks
+    notes: list[str]  # on how the data file was read
+    door: ResultsDoor
+
+
+@contextlib.contextmanager
+def load(
+    request: Request,
+    project: Project | None = None,
+    catalogue: Catalogue | None = None,
+    door: ResultsDoor | None = None,
+) -> Iterator[Run]:
+    """Read the config, plugins, baseline and data, and start the executor.
+
+    Leaving the block ends every process that the run started.
+    """
+    require_posix("running cells")
+    project = project or load_project(request.config)
+    request, config = request.with_data_of(project), project.config
+    require_values(request.data and (request.data, request.eval), "data")
+    for name in request.targets or config.targets:
+        require_values(config.targets.get(name), f"targets.{name}")
+    catalogue = catalogue or load_catalogue(config.plugins, project.root)
+    if request.executor not in catalogue.executors:
+        raise unknown("executor", request.executor, catalogue.executors)
+    file = _find_baseline(request, project) if request.gated else None
+    baseline = load_baseline(file, request.update_baseline) if file else None
+    door = door or ResultsDoor()
+    door.admit(project.text)
+    door.admit_files(catalogue.plugin_files(), project.root)
+    data = _data_name(request.data, baseline, door) if request.data else None
+    with contextlib.closing(catalogue.executors[request.executor].start()) as pool:
+        capacity = getattr(pool, "capacity", None) or local_capacity()
+        selection = _select(request, project, catalogue, capacity, data)
+        trials, notes, task = _load_rows(request, project)
+        _name_after(task, selection, catalogue)
+        named = project.root / config.tokenizer if config.tokenizer else None
+        tokenizer = read_tokenizer(request.tokenizer or named)
+        timeout, fresh = _timeout(request, project), request.isolation == "fresh"
+        encoder = _find_encoder(request, project, catalogue)
+        python = _find_python(request.python) if request.python else None
+        tasks = Tasks(project, catalogue, trials, timeout, fresh, tokenizer, task, encoder, python)
+        yield Run(
+            request,
+            project,
+            catalogue,
+            file,
+            baseline,
+            pool,
+            capacity,
+            selection,
+            tasks,
+            notes,
+            door,
+        )
+
+
+def _timeout(request: Request, project: Project) -> float:
+    config = project.config
+    fine_tunes = request.encoder or any(each.encoder for each in config.targets.values())
+    longer = fine_tunes and "timeout" not in config.model_fields_set
+    return request.timeout or (_FINE_TUNING_SECONDS if longer else config.timeout)
+
+
+def _find_encoder(request: Request, project: Project, catalogue: Catalogue) -> str | None:
+    """Give ``--encoder`` as workers find it, from the config's folder. Refuse it if none can."""
+    if request.encoder is None:
+        return None
+    chosen = request.targets or project.config.targets
+    if chosen and not any(
+        name in catalogue.targets and ENCODER in catalogue.targets[name].features for name in chosen
+    ):
+        raise UsageError("--encoder is for the reference targets. Add --target torch, or ort.")
+    is_path = os.path.exists(request.encoder)
+    return os.path.relpath(request.encoder, project.root) if is_path else request.encoder
+
+
+def _find_baseline(request: Request, project: Project) -> Path | None:
+    path = request.baseline
+    if path is None:
+        named = project.config.baseline
+        path = Path(os.path.relpath(project.root / (named or _DEFAULT_BASELINE)))
+        if not (named or path.exists() or request.update_baseline):
+            return None
+    if request.update_baseline:
+        check_writable(path, "the baseline")
+    return path
+
+
+def _find_python(named: Path) -> Path:
+    found = named if named.is_dir() else shutil.which(named)
+    if found is None:
+        raise UsageError(f"--python {named} does not exist. Give an interpreter or a venv.")
+    return Path(os.path.abspath(found))
+
+
+def _data_name(file: Path, baseline: Baseline | None, door: ResultsDoor) -> str:
+    """Name the data file in cell ids: by a digest, unless its name is public or recorded."""
+    name = os.fsencode(file.name).decode(errors="replace")
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    unnamed = f"data-{digest}{file.suffix * door.is_public(file.suffix)}"
+    recorded = {cell.data for cell in baseline.cells.values()} if baseline else set()
+    is_public = name in recorded or (unnamed not in recorded and door.is_public(name))
+    return name if is_public else unnamed
+
+
+def _select(
+    request: Request, project: Project, catalogue: Catalogue, capacity: Capacity, data: str | None
+) -> Selection:
+    flags = Axes(**{axis: list(getattr(request, axis)) for axis in Axes.model_fields})
+    red = last_failed.recall(project) if request.last_failed else None
+    if red == []:
+        raise UsageError("no cell was red in the last run here. Run without --last-failed.")
+    return select(project, catalogue, flags, data, red, capacity.gpus)
+
+
+def _load_rows(request: Request, project: Project) -> tuple[dict[str, Trial], list[str], Task]:
+    """Give the user's rows, notes on how they were read, and the run's task."""
+    reading, own = request.reading, own_tasks(project.config, list(request.targets))
+    if request.data is None:
+        if not (reading.task or reading.text_pair):
+            return {}, [], PLAIN
+        task = make_task(reading.task or PLAIN.name, reading.text_pair is not None)
+        check_fit(own, task, "the task asked for")
+        only_own = len(own) == len(request.targets or project.config.targets) > 0
+        return {}, [], PLAIN if only_own else task  # they get their own task in any case
+    from reprogate.data.trials import load_listed, load_trials  # pyarrow is slow to import
+
+    expected = next((task.name for task in own.values()), None)
+    data = load_trials(request.data, reading, request.eval, expected)
+    check_fit(own, data.task, str(request.data))
+    if any(map(project.config.model_of, request.targets or project.config.targets)):
+        data.trials.update(load_listed(request.eval or request.data, reading).trials)
+    return data
+
+
+def _name_after(task: Task, selection: Selection, catalogue: Catalogue) -> None:
+    """Keep the cells of another task apart from those that a baseline has for plain rows."""
+    if task != PLAIN:
+        selection.data = selection.data or str(task).replace(" ", "-")
+        scenarios = catalogue.scenarios.values()
+        named = [s.id for s in scenarios if s.data != "generated" or follows_run(s, task)]
+        selection.data_scenarios = list(dict.fromkeys([*selection.data_scenarios, *named]))

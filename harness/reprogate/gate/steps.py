@@ -1,0 +1,114 @@
+"""A run as its five steps: load, plan, execute, judge and record."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+
+from reprogate import __version__
+from reprogate.gate.judging import gate, recording, remarks
+from reprogate.gate.judging.control import share_control_faults
+from reprogate.gate.planning.code_state import code_state
+from reprogate.gate.planning.plan import Facts, Plan, Rows, make_plan
+from reprogate.gate.planning.shards import take_shard
+from reprogate.gate.request import Request
+from reprogate.gate.running import last_failed
+from reprogate.gate.running.execution import Execution
+from reprogate.gate.running.loading import Run, load
+from reprogate.output.privacy.results_door import ResultsDoor
+from reprogate.project.config.project import Project
+from reprogate.project.plugins import Catalogue
+from reprogate.project.stored.results import CellResult, FaultNote, Results
+
+
+def run_quietly(
+    request: Request,
+    project: Project | None = None,
+    catalogue: Catalogue | None = None,
+    door: ResultsDoor | None = None,
+) -> Results:
+    """Run all five steps and return the results, printing nothing.
+
+    They are whole, private words included. ``door`` learns which words are public.
+    """
+    with load(request, project, catalogue, door) as run:
+        execution = execute(run, plan(run))
+        results = judge(run, execution)
+        if results.interrupted:
+            raise KeyboardInterrupt
+        record(run, results)
+    return results
+
+
+def plan(run: Run) -> Plan:
+    """List the cells that this run executes: all that are selected, or its shard of them."""
+    request, tasks = run.request, run.tasks
+    facts = Facts(
+        functools.cache(functools.partial(tasks.features, run.pool)),
+        functools.partial(tasks.servable, run.pool),
+        run.capacity.gpus,
+        run.capacity.gpu_advice,
+    )
+    recorded = run.baseline.cells if run.baseline else {}
+    extras = request.update_baseline, request.with_naive, Rows(tasks.task, bool(request.data))
+    whole = make_plan(run.project, run.catalogue, run.selection, facts, recorded, *extras)
+    if request.shard_numbers is None:
+        return whole
+    baseline = run.baseline and run.baseline.model_dump()
+    # With no config, none of the user's code runs. Baselines are compared by themselves.
+    outputs = [run.baseline_file] if run.baseline_file else []
+    code = code_state(run.project.root, outputs) if run.project.file else None
+    return take_shard(whole, *request.shard_numbers, _shard_inputs(run), baseline, code)
+
+
+def execute(
+    run: Run, plan: Plan, finished: Callable[[CellResult], None] = lambda cell: None
+) -> Execution:
+    """Run the plan's cells, calling ``finished`` with each. Ctrl-C keeps the finished ones."""
+    execution = Execution(run, plan)
+    execution.run_all(finished)
+    return execution
+
+
+def judge(run: Run, execution: Execution) -> Results:
+    """Give each cell its verdict, its fault and the command that reruns it; set the exit code."""
+    config, cells, named = run.project.config, execution.cells, run.request.baseline
+    share_control_faults(cells)
+    baseline = named if named and named.exists() else None
+    for cell in cells:
+        scenario = run.catalogue.scenarios[cell.scenario]
+        cell.doctor = execution.ask_doctor(cell)
+        cell.rerun = run.request.rerun_command(cell.key, scenario, config, baseline)
+    faults = [run.catalogue.faults[cell.fault] for cell in cells if cell.fault]
+    results = Results(
+        cells=cells,
+        interrupted=execution.interrupted,
+        faults={f.id: FaultNote(cause=f.cause, fix=f.fix, sources=list(f.sources)) for f in faults},
+        environments=dict(sorted(execution.environments.items())),
+        selections=[run.selection],
+        required=execution.plan.required,
+        tolerances=config.metrics,
+        shards=execution.plan.shards,
+    )
+    results.problems += remarks.unreported_metrics(results, run.baseline)
+    gate.gate(results, run.baseline)
+    planned = [cell for cell in results.cells if cell.planned]
+    caveats = remarks.caveats(config, planned, run.baseline)
+    results.notes = sorted({*run.notes, *execution.plan.notes, *execution.notes, *caveats})
+    return results
+
+
+def record(run: Run, results: Results) -> None:
+    """Update the baseline if asked to and the results are fit, and remember the red cells."""
+    if not run.request.gated:
+        return
+    file = run.baseline_file if run.request.update_baseline else None
+    recorded = file is not None and recording.update(file, results, run.request.force)
+    last_failed.remember(run.project, results, recorded)
+
+
+def _shard_inputs(run: Run) -> list[object]:
+    """List what decides the outcomes, and so must be the same in every shard."""
+    rows = hashlib.sha256(ascii([run.tasks.trials, run.tasks.tokenizer]).encode()).hexdigest()
+    config = run.project.config.model_dump(exclude={"jobs", "baseline"})
+    flags = [run.request.timeout, run.request.isolation, run.request.encoder]
+    return [__version__, config, run.selection.model_dump(), rows, *flags]

@@ -1,0 +1,1 @@
+"""What a shared file may show. Start reading at ``door``."""

@@ -1,0 +1,134 @@
+"""Keeping rows that are known out of a message or a log, even where their words are public.
+
+A word is shown only if it is known not to be private: either no part of the rows spells it, in any
+case and with any separators, or it is one of the plain words of which errors are made.
+"""
+
+import functools
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from reprogate.output.privacy.haystack import Haystack
+from reprogate.output.privacy.quotations import DATA, Quotations, Span, cover
+
+# Beyond ASCII, in the ways that Python, JSON, URLs and HTML escape it.
+_ESCAPE = (
+    r"\\+(?:x[89a-f][0-9a-f]|u(?!00[0-7])[0-9a-f]{4}|u0[0-9a-f]{7})|%[89a-f][0-9a-f]"
+    r"|&#x?[0-9a-f]{2,7};"
+)
+_SEPARATOR = r"\\+(?:[nrt]|x[0-7][0-9a-f]|u00[0-7][0-9a-f])|%[0-7][0-9a-f]|&(?:amp|lt|gt|quot);"
+_TOKEN = re.compile(
+    rf"(?i:(?P<escape>{_ESCAPE})|{_SEPARATOR})|<(?:data|secret|n|path|url|id|time|size|address)>"
+    r"|(?P<word>(?:[^\W_]|[\u0300-\u036f])+)|(?P<symbol>[^\s\0-\x7f\u2010-\u2027\u2500-\u259f])"
+)
+_NOT_SPELLED = re.compile(r"[^\w \n]|_")
+_FRAME = re.compile(
+    r'(?m)^ +File "[^"\n]+", line \d+(?:, in \S+)?$(?:\n {4}.*)?|\(most recent call \w+\)'
+)
+_COUNTED = re.compile(
+    r"(?i)\b(?:rows?|lines?|records?|steps?|epochs?|accuracy|f1|spearman|loss) "
+    r"(?:\d{1,7}\b[,. ]{0,2})+"
+    r"|\b[\d,]{1,9}(?: of [\d,]{1,9})? (?:rows|steps|backward|held-out|ambiguous)\b"
+)
+_GAP = re.compile(rf"{DATA}(?:[^\w\n<]{{0,3}}{DATA})+")
+_TYPE = re.compile(r"[A-Z][A-Za-z]*(?:Error|Exception|Warning)")
+
+
+@functools.cache
+def _public_words() -> frozenset[str]:
+    return frozenset(Path(__file__).with_name("public_words.txt").read_text("ascii").split())
+
+
+def is_public(text: str) -> bool:
+    """Say whether a text is made only of words that tell nothing of anybody's rows."""
+    return all(map(is_plain, tokens_of(text)))
+
+
+class PrivateRows:
+    """Texts and labels that must not be shown, whole or in part."""
+
+    def __init__(self, texts: Iterable[str | None], labels: Iterable[str | None] = ()) -> None:
+        texts = set(texts)
+        self.quotations = Quotations(texts, labels)
+        self._lines = list(filter(None, {*texts, *self.quotations.labels}))
+
+    def hide(self, text: str, code: str = "") -> str:
+        """Replace whatever may come from these rows. The words of the user's ``code`` do not."""
+        if not (text and self._lines):
+            return text
+        tokens = tokens_of(text)
+        spelled = [_spelling(token[0]) for token in tokens]
+        safe = {_spelling(token[0]) for token in tokens_of(code)}
+        counts = {found.span(): _spelling(found[0]) for found in _COUNTED.finditer(text)}
+        quoted = self._haystack.holding(counts.values())
+        exempt = [span for span, count in counts.items() if count not in quoted]
+        exempt += (frame.span() for frame in _FRAME.finditer(text))
+        shown = {at for span in exempt for at in range(*span)}
+        suspects = [
+            at
+            for at, token in enumerate(tokens)
+            if not (is_plain(token) or spelled[at] in safe or token.start() in shown)
+        ]
+        held = self._haystack.holding(spelled[at] for at in suspects)
+        hidden = {at for at in suspects if spelled[at] in held or self._may_be_foreign(tokens[at])}
+        return _GAP.sub(DATA, cover(text, self.widen(text, tokens, hidden)))
+
+    def widen(self, text: str, tokens: Sequence[re.Match[str]], hidden: set[int]) -> list[Span]:
+        """Give the spans of the ``hidden`` tokens, and of plain words that quote these rows."""
+        spelled = [_spelling(token[0]) for token in tokens]
+        spans = [tokens[at].span() for at in self._spread(set(hidden), spelled)]
+        return [*spans, *self._labels_in(text), *self.quotations.find(text)]
+
+    def shares_a_phrase(self, text: str) -> bool:
+        """Say whether two neighbouring words of a text are neighbours in the rows too."""
+        spelled = (_spelling(token[0]) for token in tokens_of(text))
+        return bool(self._haystack.holding(map("".join, itertools.pairwise(spelled))))
+
+    def _labels_in(self, text: str) -> Iterator[Span]:
+        """Find each label, in any letter case unless it is one letter, which may be a word too."""
+        lowered = text.lower()
+        for label in (each for each in self.quotations.labels if each.lower() in lowered):
+            pattern = rf"(?<![^\W_]){re.escape(label)}(?![^\W_])"
+            yield from (each.span() for each in re.finditer(pattern, text, re.I * (len(label) > 1)))
+
+    def _spread(self, hidden: set[int], spelled: list[str]) -> set[int]:
+        """Add the plain words that go on from a hidden one as the rows do, and split numbers."""
+        pairs = list(map("".join, itertools.pairwise(spelled)))
+        held = self._haystack.holding(pairs)
+        joined = [at for at, pair in enumerate(pairs) if pair in held]
+        for at in [*joined, *reversed(joined)]:
+            if at in hidden or at + 1 in hidden or (pairs[at].isdigit() and len(pairs[at]) > 3):
+                hidden |= {at, at + 1}
+        return hidden
+
+    def _may_be_foreign(self, token: re.Match[str]) -> bool:
+        """Beyond ASCII there are too many ways to escape or garble a word to tell which it was."""
+        return (bool(token["escape"]) or not token[0].isascii()) and self._has_foreign
+
+    @functools.cached_property
+    def _has_foreign(self) -> bool:
+        return not all(line.isascii() for line in self._lines)
+
+    @functools.cached_property
+    def _haystack(self) -> Haystack:
+        return Haystack([_spelling("\n".join(line.replace("\n", " ") for line in self._lines))])
+
+
+def tokens_of(text: str) -> list[re.Match[str]]:
+    return [token for token in _TOKEN.finditer(text) if token.lastgroup]
+
+
+def is_plain(token: re.Match[str]) -> bool:
+    word = token["word"] or ""
+    is_small = word.isascii() and word.isdigit() and len(word) < 3
+    return is_small or word.lower() in _public_words() or bool(_TYPE.fullmatch(word))
+
+
+def _spelling(text: str) -> str:
+    """Reduce a text to its letters and digits, without case or accents."""
+    return _NOT_SPELLED.sub("", unicodedata.normalize("NFKD", text.upper().casefold())).replace(
+        " ", ""
+    )

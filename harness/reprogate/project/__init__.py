@@ -1,0 +1,1 @@
+"""What a project holds: its config, its plugins, and its stored results and baselines."""

@@ -1,0 +1,70 @@
+"""Which cells a run's flags ask for, and which of them must really be tested."""
+
+from collections.abc import Callable, Iterator
+
+from pydantic import BaseModel, ConfigDict
+
+from reprogate.project.stored.cell_key import CellKey
+
+
+def split_selector(selector: str) -> tuple[str, str | None]:
+    """Split ``id[variant]``. The variant is ``None`` for all of them, and empty for ``id[]``."""
+    scenario, bracket, variant = selector.partition("[")
+    return scenario, variant.removesuffix("]") if bracket else None
+
+
+def selects(selector: str, key: CellKey) -> bool:
+    """Say whether a ``--scenario`` value matches a cell."""
+    scenario, variant = split_selector(selector)
+    return key.scenario == scenario and variant in (None, key.variant or "", key.full_variant)
+
+
+class Axes(BaseModel):
+    """Names on each axis of the matrix."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    scenarios: list[str] = []
+    targets: list[str] = []
+    envs: list[str] = []
+    devices: list[str] = []
+
+    def each(self) -> Iterator[tuple[str, str, Callable[[CellKey], bool]]]:
+        """Yield ``(axis, name, predicate)`` for each name. The predicate matches its cells."""
+
+        def test(axis: str, name: str) -> Callable[[CellKey], bool]:
+            if axis == "scenario":
+                return lambda key: selects(name, key)
+            return lambda key: bool(getattr(key, axis) == name)
+
+        for axis in ("scenario", "target", "env", "device"):
+            for name in getattr(self, f"{axis}s"):
+                yield axis, name, test(axis, name)
+
+
+class Selection(Axes):
+    """What the flags narrowed a run to. An empty axis was not narrowed.
+
+    Only flags deselect. A cell that the config or a plugin no longer gives is lost.
+    """
+
+    data: str | None = None
+    data_scenarios: list[str] = []  # these use the data file in place of generated rows
+    cells: list[str] | None = None
+
+    @property
+    def narrowed(self) -> bool:
+        return bool(self.scenarios or self.targets or self.envs or self.devices or self.cells)
+
+    def includes(self, key: CellKey) -> bool:
+        named = any(selects(selector, key) for selector in self.scenarios)
+        on_target = key.target in self.targets if key.target else named
+        uses_data = key.data is not None or key.scenario in self.data_scenarios
+        return (
+            (named or not self.scenarios)
+            and (on_target or not self.targets)
+            and (key.env in self.envs or not self.envs)
+            and (key.device in self.devices or not self.devices)
+            and (key.data == self.data or self.data is None or not uses_data)
+            and (self.cells is None or key.id in self.cells)
+        )

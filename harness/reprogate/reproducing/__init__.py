@@ -1,1 +1,0 @@
-"""``repro``: showing a fault happen, and then its passing side."""

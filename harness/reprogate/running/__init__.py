@@ -1,1 +1,0 @@
-"""One run of the matrix. Start reading at ``steps``."""

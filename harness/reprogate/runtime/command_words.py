@@ -1,0 +1,35 @@
+"""The words of a command: its placeholders, and the Python program that it runs."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+
+from reprogate.runtime.protocol import OwnTarget
+
+PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)\}")
+INPUTS = ("train", "validation", "eval")
+FILES = (*INPUTS, "predictions")
+PLACEHOLDERS = (*FILES, "device", "scratch")
+SCRATCH = "{scratch}/"  # how a fixed path in the scratch folder starts
+STDOUT = "-"
+PYTHONS = ("python", "python3")  # as a first word, always the environment's own interpreter
+
+
+def python_program(words: Sequence[str]) -> list[str] | None:
+    """Give the script or ``-m`` and what follows, if that is all that the command gives Python."""
+    rest = list(words[2:] if list(words[1:2]) == ["-u"] else words[1:])
+    runs = bool(rest) and (rest[0].endswith(".py") or (rest[0] == "-m" and len(rest) > 1))
+    return rest if runs and words[0] in (*PYTHONS, sys.executable) else None
+
+
+def own_package(words: Sequence[str]) -> str:
+    """Give the package that ``python -m`` runs, which is the user's wherever it is installed."""
+    program = python_program(words)
+    return program[1].partition(".")[0] if program and program[0] == "-m" else ""
+
+
+def function_package(own: OwnTarget | None) -> str:
+    """Give the top-level package of a function target, which is the user's wherever it lies."""
+    return re.split("[.:]", own["function"] or "")[0] if own else ""

@@ -1,0 +1,158 @@
+"""The one way in which a user's program is run, and the record of how it went."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from reprogate.api.stops import Stopped, Unjudged
+from reprogate.runtime.final_error import FinalError, final_error
+from reprogate.runtime.frames import Frame, dumped_frames, without_dumps
+from reprogate.runtime.nan_loss import NanWatch
+from reprogate.runtime.output import Tail
+from reprogate.runtime.workspace import Workspace
+from reprogate.system import signals
+from reprogate.system.process_tree import CannotProtect, CannotRun, KeptTree
+
+TELEMETRY_OFF = dict.fromkeys(
+    ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DOTNET_CLI_TELEMETRY_OPTOUT"), "1"
+)
+_KEPT_BYTES = 64 * 1024
+
+Sink = Callable[[bytes], object]
+
+
+@dataclass(frozen=True)
+class Command:
+    """What to run, without a shell."""
+
+    words: Sequence[str]
+    folder: Path = field(default_factory=Path.cwd)
+    environ: Mapping[str, str] = field(default_factory=os.environ.copy)
+    # If given, it is called in a fork of this process, in place of a new program. It never returns.
+    body: Callable[[], object] | None = None
+    stdout: Sequence[Sink] = ()  # each gets the whole stream, as it comes
+    stderr: Sequence[Sink] = ()
+
+
+@dataclass(frozen=True)
+class Recording:
+    """How a command ended. ``stop`` is ``None`` if it succeeded."""
+
+    stop: Stopped | None
+    losses: Sequence[float]  # a NaN, if it printed one
+    output: str  # the end of each stream
+    frames: Sequence[Frame] = ()  # the stack of its error
+    code: int | None = None  # negative for a signal, and None if it was given up
+
+
+class _Stream:
+    """A pipe from the command. Its end is kept, and the whole goes to each of ``copies``."""
+
+    def __init__(self, copies: Sequence[Sink]) -> None:
+        self.reader, self.writer = os.pipe()
+        self.tail = Tail(_KEPT_BYTES)
+        self.watch = NanWatch()
+        self._copies = copies
+
+    def add(self, chunk: bytes) -> None:
+        self.tail.add(chunk)
+        self.watch.add(chunk)
+        for copy in self._copies:
+            copy(chunk)
+
+
+def launch(
+    command: Command, workspace: Workspace | None, give_up: Callable[[], bool] = lambda: False
+) -> Recording:
+    """Run a command until it ends or ``give_up`` says so. Nothing of it is left running.
+
+    With no workspace it runs as if the user had typed it: on their files, with their input and
+    their signals. After a signal to stop, it takes as long as it needs.
+
+    :raises Unjudged: if it cannot be started.
+    :raises KeyboardInterrupt: once it has ended, if this process was asked to stop.
+    """
+    out, err = _Stream(command.stdout), _Stream(command.stderr)
+    with contextlib.ExitStack() as stack:
+        for stream in (out, err):
+            stack.callback(os.close, stream.reader)
+        caught, passed = [] if workspace else stack.enter_context(signals.caught()), list[int]()
+        try:
+            tree = _start(command, workspace, out, err)
+        finally:
+            os.close(out.writer)
+            os.close(err.writer)
+
+        def stop() -> bool:
+            while caught:
+                passed.append(caught.pop(0))
+                tree.pass_signal(passed[-1])
+            return give_up()
+
+        with contextlib.closing(tree):
+            tree.pump({out.reader: out.add, err.reader: err.add}, stop)
+            code = tree.poll()
+    if any(each in signals.STOPPING for each in (*passed, *caught)):
+        raise KeyboardInterrupt
+    if workspace and workspace.is_traced:
+        workspace.take_back()
+    printed, logged = out.tail.text(), err.tail.text()
+    error = final_error(without_dumps(logged), printed) if code else None
+    ended = _stop(code, error)
+    frames = error.frames if error and ended and ended.kind == "exception" else []
+    frames = frames or (dumped_frames(logged) if ended else [])
+    losses = out.watch.losses + err.watch.losses
+    return Recording(ended, losses, f"{printed}\n{logged}", frames, code)
+
+
+def _start(command: Command, workspace: Workspace | None, out: _Stream, err: _Stream) -> KeptTree:
+    environ = {**command.environ, **(workspace.environ if workspace else {})}
+    streams = out.writer, err.writer
+    start = partial(KeptTree, command.words, command.folder, environ, streams, body=command.body)
+    try:
+        if workspace is None:
+            return start(attached=(out.reader, err.reader))
+        temporary = workspace.folder if workspace.is_temporary else None
+        reason = "it is inside another workspace"
+        if workspace.is_traced:
+            workspace.hand_over()
+            try:
+                return start(store=workspace.store, temporary=temporary)
+            except CannotProtect as error:
+                reason = str(error)
+        if not workspace.can_go_untraced:
+            raise Unjudged(
+                f"no workspace can be made here ({reason}), so the program was not run: it could "
+                "overwrite your files. That needs Linux on x86-64 or arm64, with ptrace allowed. "
+                'To let a program with no fixed paths write anywhere, set `writable = ["/"]`.'
+            )
+        workspace.is_traced = False
+        return start(temporary=temporary)
+    except CannotRun as error:
+        raise Unjudged(
+            f"cannot run {command.words[0]!r}: {error}. Check the command and PATH."
+        ) from None
+
+
+def _stop(code: int | None, error: FinalError | None) -> Stopped | None:
+    if code is None:
+        return Stopped("did not finish", kind="timeout")
+    if code == 0:
+        return None
+    number = signals.fatal_signal(code)
+    # .NET and C++ end an unhandled exception by aborting: the exception is what happened.
+    if number == signals.ABORT and error and error.is_exception:
+        number = None
+    number = number or (error.child_signal if error else None)
+    if number is not None:
+        return Stopped(*signals.describe_signal(number), kind="signal")
+    if error is None:
+        return Stopped(f"exited with code {code} and no message", kind="exit")
+    if error.is_exception:
+        return Stopped(error.message)
+    return Stopped(error.message, kind="exit" if code == 1 else f"exit code {code}")

@@ -1,0 +1,112 @@
+"""A user's command or function within one cell: each training gets a workspace of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from reprogate.api.stops import Fail, Unjudged
+from reprogate.api.target import Job, Training
+from reprogate.runtime.leftovers import Files, find_leftovers
+from reprogate.runtime.observer import startup
+from reprogate.runtime.protocol import Account, Launch, OwnTarget, Task
+from reprogate.runtime.worker.targets import command, function
+from reprogate.runtime.worker.warm.forked import Forker
+from reprogate.runtime.workspace import Workspace
+
+
+def writable_in(task: Task) -> list[str]:
+    """List the paths that a cell's program changes in place: the user's choice, and our own."""
+    ours = (os.environ.get(name) for name in (startup.FOLDER, "PYTHONPYCACHEPREFIX"))
+    record = task["warmth"]["record"] if "warmth" in task else None
+    return [*task["writable"], *filter(None, (*ours, record))]
+
+
+class StartAgain(Unjudged):
+    """The cell was forked before its server had the libraries. A new fork is quicker by now."""
+
+
+class Program:
+    """Trains the target, and keeps what it did with the user's files."""
+
+    def __init__(self, launch: Launch, task: Task, own: OwnTarget) -> None:
+        self.hidden = list(map(Path, task.get("leftovers", ())))
+        self.runs: list[Files] = []
+        is_warm = "warmth" in task and not (task["fresh"] or task.get("restarted"))
+        self.forker = Forker(task["warmth"], launch["path"]) if is_warm else None
+        self._launch, self._task, self._own = launch, task, own
+        self._rows = [Path.cwd() / path for path in own["files"].values()]
+        self._is_searching = False
+        self._was_mostly_imports = False
+
+    @property
+    def others(self) -> list[Path]:
+        """The user's files that it read, apart from its code and its rows."""
+        return list(dict.fromkeys(file for run in self.runs for file in run.others))
+
+    @property
+    def rewritten(self) -> list[Path]:
+        """Those of them that it also wrote."""
+        written = {file for run in self.runs for file in run.written}
+        return [file for file in self.others if file in written]
+
+    def account(self) -> Account:
+        return Account(
+            code=list({str(file): None for run in self.runs for file in run.code}),
+            others=list(map(str, self.others)),
+            leftovers=list(map(str, self.hidden)),
+            not_forked=self.forker.refusal if self.forker else None,
+        )
+
+    def features(self) -> list[str]:
+        with Workspace(Path(tempfile.mkdtemp()), writable_in(self._task)) as workspace:
+            return function.features(self._own, self._launch, workspace, self.forker)
+
+    def train(self, job: Job) -> Training:
+        if self._was_mostly_imports and not self._task.get("started_again"):
+            raise StartAgain
+        succeeded, started = False, time.time()
+        with Workspace(job.scratch, writable_in(self._task)) as workspace:
+            for path in self.hidden:
+                workspace.hide(path)
+            # A library that misses a hidden folder must not ask a hub for one of that name.
+            workspace.environ |= {"HF_HUB_OFFLINE": "1"} if self._hides_a_folder else {}
+            forker = None if self._hides_a_folder else self.forker
+            try:
+                if self._own["function"]:
+                    training = function.train(self._own, job, self._launch, workspace, forker)
+                else:
+                    training = command.train(self._own, job, workspace, forker)
+                succeeded = True
+                return training
+            finally:
+                self.runs.append(Files.of(workspace, succeeded, self._rows))
+                if self.forker and not self.forker.refusal:
+                    importing = os.path.getmtime(self.forker.warmth["record"]) - started
+                    self._was_mostly_imports = importing > max(time.time() - started, 2) / 2
+
+    def hide_leftovers(self, suspects: Sequence[Path], train_cleanly: Callable[[], object]) -> bool:
+        """Find the leftovers among these files, and hide them from now on. Say if there are any."""
+
+        def run(hidden: Sequence[Path]) -> Files:
+            self.hidden = [*known, *hidden]
+            self._was_mostly_imports = False
+            with contextlib.suppress(Fail, Unjudged):
+                train_cleanly()
+            return self.runs.pop()
+
+        known, self._is_searching = self.hidden, True
+        needed = [*self._rows, *(file for run in self.runs for file in run.code)]
+        found = find_leftovers(suspects, needed, run)
+        self.hidden, self._is_searching = [*known, *found], False
+        self.runs = [] if found else self.runs
+        self._was_mostly_imports = False
+        return bool(found)
+
+    @property
+    def _hides_a_folder(self) -> bool:
+        return self._is_searching and any(map(os.path.isdir, self.hidden))

@@ -1,1 +1,0 @@
-"""Reading and writing files safely, with errors that name the file."""

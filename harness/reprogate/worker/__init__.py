@@ -1,1 +1,0 @@
-"""The side that runs cells. Standard library only, Python 3.9 and later."""
