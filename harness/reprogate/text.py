@@ -3,7 +3,8 @@
 import re
 
 _UNDECODED = re.compile("[\udc80-\udcff]+")
-_ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# CSI, such as a colour, and OSC, such as a link or a window's title.
+ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 # Control characters, what XML forbids, and the marks that reorder text.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -22,7 +23,7 @@ def encodable(text: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    return _ANSI.sub("", text)
+    return ESCAPES.sub("", text)
 
 
 def printable(text: str) -> str:

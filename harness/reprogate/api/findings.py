@@ -34,6 +34,15 @@ class Confirmation:
 
 
 @dataclass
+class Example:
+    """A row that a finding quotes."""
+
+    row: int
+    text: str | None
+    label: str | None
+
+
+@dataclass
 class Finding:
     """One problem. Only ``fault`` and ``message`` are required.
 
@@ -46,6 +55,8 @@ class Finding:
     :param lines: the line of the log or data file for each piece of evidence, or each row.
     :param facts: names and numbers that the evidence gives, such as a package and its version.
     :param next: commands or steps that confirm it.
+    :param count: how many rows of the data file ``file`` have the problem.
+    :param rows: the numbers of the first of those rows, from 1.
     """
 
     OWN: ClassVar[set[str]] = {"fault", "fix", "severity", "check", "confidence"}
@@ -66,6 +77,10 @@ class Finding:
     next: list[str] = field(default_factory=list)
     where: Where | None = None
     confirmation: Confirmation | None = None
+    file: str = ""
+    count: int = 0
+    rows: list[int] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
 
     @property
     def is_ruled_out(self) -> bool:

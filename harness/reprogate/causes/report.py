@@ -36,6 +36,10 @@ class Environment:
 @dataclass(kw_only=True)
 class TriageReport(Report):
     OWN: ClassVar[set[str]] = {"environment"}
+    FINDING_FIELDS = (
+        *("fault", "severity", "confidence", "evidence", "lines", "facts", "cause", "fix", "next"),
+        *("confirmation", "where"),
+    )
 
     diagnoses: list[Finding]
     failure: Failure | None = None
