@@ -10,9 +10,10 @@ import pyarrow.parquet
 import pytest
 import xlsxwriter
 
-from reprogate.data import delimited, spill
+from reprogate.data import content
 from reprogate.data.checks.inspection import Rules, inspect
 from reprogate.data.dataset import read_dataset
+from reprogate.data.formats import delimited
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError
 
@@ -57,7 +58,7 @@ def test_a_spilled_file_reads_as_one_in_memory(folder, monkeypatch):
         return found, dataset.table.source.lines([99_990]), dataset.table.columns
 
     in_memory = read()
-    for module in (spill, delimited):
+    for module in (content, delimited):
         monkeypatch.setattr(module, "WORTH_SPILLING", 1000)
     assert read() == in_memory and in_memory[1] == [199_982]
 

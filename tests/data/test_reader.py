@@ -12,8 +12,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reprogate import UsageError
-from reprogate.data import content, delimited, limits
+from reprogate.data import content, limits
 from reprogate.data.dataset import read_dataset
+from reprogate.data.formats import delimited
 from reprogate.data.options import ReadOptions
 from reprogate.data.reader import read_table
 from reprogate_fixtures import path
@@ -188,6 +189,7 @@ def test_chunks_may_end_anywhere(read, monkeypatch):
 def test_a_mapped_file_reads_alike(read, way, monkeypatch):
     lines = read(SAVED[way]).table.source.lines([3])
     monkeypatch.setattr(content, "_WORTH_MAPPING", 1)
+    monkeypatch.setattr(content, "_PIECE", 7)
     dataset = read(SAVED[way])
     assert pairs(dataset) == ROWS
     assert dataset.table.source.dump([0]) and len(dataset.table.source.lines([3])) == 1
@@ -230,6 +232,68 @@ def test_flags_override_the_guesses(read):
     content = "skip;me\nskip;me\nж;text\nb;label\n".encode("cp1251")
     flags = {"encoding": "cp1251", "separator": ";", "header": False, "skip_lines": 2}
     assert pairs(read(content, text="0", label="1", **flags)) == [("ж", "text"), ("b", "label")]
+
+
+WESTERN = [("Grüße aus Köln, schöne Straße", "a"), ("¿Dónde está el niño?", "b")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        *((name, WESTERN) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
+        ("latin-1", WESTERN),
+        ("cp1252", [("it\u2019s \u201cfine\u201d", "a"), *WESTERN]),
+        ("cp1252", [("costs £5", "a"), ("fine", "b")]),
+        (
+            "cp1251",
+            [*[("plain words", "b")] * 20_000, ("очень хороший фильм и плохой сервис", "a")],
+        ),
+        (
+            "utf-8",
+            [("1 +AGEAYgBj- 2 ~{<:Ky~}", "a"), ("\0\1\2\3\4", "b")],
+        ),  # not UTF-7, HZ or binary
+    ],
+    ids=lambda value: value if isinstance(value, str) else len(value),
+)
+def test_rows_are_read_and_written_in_the_files_encoding(read, encoding, rows):
+    dataset = read(as_csv(rows, encoding=encoding))
+    assert pairs(dataset) == rows
+    assert dataset.table.source.dump([len(rows) - 1, 0]) == as_csv(
+        [rows[-1], rows[0]], encoding=encoding
+    )
+
+
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [("utf-8-sig", "utf8"), ("utf-16", "utf-16-le"), ("utf-16-be", "utf-16"), ("cp850", "cp850")],
+)
+def test_a_named_encoding_reads_a_file_with_or_without_a_bom(read, saved, named):
+    assert pairs(read(as_csv(WESTERN, (), saved), encoding=named, header=False)) == WESTERN
+
+
+def test_a_named_encoding_wins_and_its_first_bad_line_is_given(read):
+    assert pairs(read("text,label\né,a\n", encoding="latin-1")) == [("Ã©", "a")]
+    with pytest.raises(UsageError, match="is not valid utf-8 at line 2"):
+        read(as_csv(WESTERN, encoding="cp1252"), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("way", "fields", "said"),
+    [
+        ("gzip", ("csv", True, True), "gzip, comma-separated, a header, utf-8"),
+        ("bom", ("csv", False, True), "comma-separated, a header, utf-8 with a BOM"),
+        ("no header", ("csv", False, False), "comma-separated, no header, utf-8"),
+        ("single quotes", ("csv", False, True), "comma-separated, quoted with ', a header, utf-8"),
+        ("jsonl", ("jsonl", False, None), "JSON Lines, utf-8"),
+        ("json", ("json", False, None), "JSON, utf-8"),
+        ("parquet", ("parquet", False, None), "Parquet"),
+        ("xlsx", ("xlsx", False, True), "xlsx, sheet 'Sheet1', a header"),
+    ],
+)
+def test_how_a_file_was_read(read, way, fields, said):
+    dataset = read(SAVED[way])
+    assert (dataset.table.format, dataset.table.compressed, dataset.table.has_header) == fields
+    assert f"; {said}; " in dataset.describe()
 
 
 REFUSED = {

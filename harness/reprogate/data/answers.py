@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -10,20 +11,29 @@ import pyarrow.compute as pc
 
 from reprogate.api.tasks.base import JOIN
 from reprogate.api.tasks.tokens import OUTSIDE
-from reprogate.data import detection
-from reprogate.data.columns import Columns
+from reprogate.data.guess.columns import Columns
+from reprogate.data.guess.profiles import MARKS, Profile, read_mark, read_score
+from reprogate.data.guess.task import (
+    MULTI,
+    SCORE,
+    SINGLE,
+    TOKENS,
+    distinct_values,
+    find_separator,
+    split_names,
+)
 from reprogate.data.lists import Column, Span, as_span, flat, marked, parse_list, to_lists
-from reprogate.data.profiles import MARKS, Profile, read_mark, read_score
 from reprogate.data.table import strings
 
 MISSING_LABELS = ("", "NaN", "nan")
 _WORD = re.compile(r"\w+|[^\w\s]")
+_INTEGER = re.compile(r"\s*([-+]?\d{1,20})(?:\.0*)?\s*")
 _NAMES = pyarrow.list_(pyarrow.string())
 
 
 @dataclass
-class Answers:
-    """A file's answers. ``labels`` spells each as a ``Row`` does, with null for none."""
+class LabelColumns:
+    """A file's answers. ``labels`` writes each as a ``Row`` does, with null for none."""
 
     labels: Column
     names: pyarrow.Array | None = None  # each row's classes or tags, where it may have several
@@ -35,15 +45,29 @@ class Answers:
     faulty: dict[str, pyarrow.Array] = field(default_factory=dict)  # rows, by the finding's id
 
 
-def read_answers(task: str, columns: Columns) -> Answers:
+def read_answers(task: str, columns: Columns) -> LabelColumns:
     return _READERS[task](columns)
+
+
+def as_integer(name: str) -> int | None:
+    found = _INTEGER.fullmatch(name)
+    return int(found[1]) if found else None
+
+
+def fold_label(name: str) -> str | int:
+    """Return what labels share that differ only in case, spaces, a full stop or encoding."""
+    number = as_integer(name)
+    if number is not None:
+        return number
+    visible = re.sub("[\u200b-\u200d\ufeff]", "", unicodedata.normalize("NFKC", name))
+    return " ".join(visible.casefold().split()).rstrip(".")
 
 
 def _column(profile: Profile) -> pyarrow.ChunkedArray:
     return profile.table.columns[profile.index]
 
 
-def _single(columns: Columns) -> Answers:
+def _single(columns: Columns) -> LabelColumns:
     label = columns.labels[0]
     if len(columns.labels) > 1 or (
         label.lists is not None and label.index not in label.table.lists
@@ -52,14 +76,14 @@ def _single(columns: Columns) -> Answers:
         named = pc.if_else(
             pc.equal(sets.labels, ""), None, pc.replace_substring(sets.labels, JOIN, ",")
         )
-        return Answers(pyarrow.chunked_array([flat(named)]), declared=sets.declared)
+        return LabelColumns(pyarrow.chunked_array([flat(named)]), declared=sets.declared)
     labels = _column(label)
     if columns.pair:  # as in SNLI, where its labellers did not agree
         labels = pc.if_else(pc.equal(labels, "-"), None, labels)
-    return Answers(labels, declared=label.table.declared.get(label.index, ()))
+    return LabelColumns(labels, declared=label.table.declared.get(label.index, ()))
 
 
-def _multi(columns: Columns) -> Answers:
+def _multi(columns: Columns) -> LabelColumns:
     label, declared = columns.labels[0], list[str]()
     if len(columns.labels) > 1:
         declared = [
@@ -73,7 +97,7 @@ def _multi(columns: Columns) -> Answers:
     else:
         read = _set_reader(label)
         names = to_lists(_column(label), read)
-    return Answers(pc.binary_join(names, JOIN), names, may_be_empty=True, declared=declared)
+    return LabelColumns(pc.binary_join(names, JOIN), names, may_be_empty=True, declared=declared)
 
 
 def _one_hot(labels: Sequence[Profile], names: Sequence[str]) -> Column:
@@ -82,17 +106,24 @@ def _one_hot(labels: Sequence[Profile], names: Sequence[str]) -> Column:
     def part(label: Profile, name: str) -> pyarrow.Array:
         coded = flat(_column(label)).dictionary_encode()
         numbers = map(read_mark, coded.dictionary.to_pylist())
-        spelt = [None if n is None or not 0 <= n <= 1 else name * (n >= 0.5) for n in numbers]
-        values = flat(strings(spelt)).take(coded.indices)
+        values = flat(strings([_name_if_set(name, number) for number in numbers])).take(
+            coded.indices
+        )
         # spaCy's cats may leave out the classes that a row does not have.
         return pc.if_else(pc.is_null(coded), "", values) if "." in label.name else values
 
     return pc.binary_join_element_wise(*map(part, labels, names), JOIN)
 
 
+def _name_if_set(name: str, mark: float | None) -> str | None:
+    if mark is None or not 0 <= mark <= 1:
+        return None
+    return name if mark >= 0.5 else ""
+
+
 def _set_reader(label: Profile) -> Callable[[str], list[str] | None]:
-    values = detection.distinct_values(label)
-    separator = detection.find_separator(values)
+    values = distinct_values(label)
+    separator = find_separator(values)
     lists = [each for each in map(parse_list, values) if each] if label.lists is not None else []
     width = len(lists[0]) if lists else 0
     is_vector = width > 2 and all(
@@ -107,22 +138,20 @@ def _set_reader(label: Profile) -> Callable[[str], list[str] | None]:
             return sorted(
                 str(at) for at, value in enumerate(items) if MARKS.get(str(value).lower())
             )
-        return sorted(
-            {*map(str, detection.split_names(cell, separator) if items is None else items)}
-        )
+        return sorted({*map(str, split_names(cell, separator) if items is None else items)})
 
     return read
 
 
-def _score(columns: Columns) -> Answers:
+def _score(columns: Columns) -> LabelColumns:
     cells = _column(columns.labels[0])
     coded = flat(cells).dictionary_encode()
-    spelt = coded.dictionary.to_pylist()
-    numbers = [read_score(cell) for cell in spelt]
-    pairs = list(zip(spelt, numbers, strict=True))
+    distinct = coded.dictionary.to_pylist()
+    numbers = [read_score(cell) for cell in distinct]
+    pairs = list(zip(distinct, numbers, strict=True))
     labels = [cell if number is None else cell.replace(",", ".") for cell, number in pairs]
     wrong = [number is None and cell.strip() not in MISSING_LABELS for cell, number in pairs]
-    return Answers(
+    return LabelColumns(
         flat(strings(labels)).take(coded.indices),
         scores=pyarrow.array(numbers, pyarrow.float64()).take(coded.indices),
         faulty={
@@ -131,7 +160,7 @@ def _score(columns: Columns) -> Answers:
     )
 
 
-def _tokens(columns: Columns) -> Answers:
+def _tokens(columns: Columns) -> LabelColumns:
     if columns.labels[0].has_spans:
         return _spans(columns)
     words, tags = (_lists(each) for each in (columns.text, columns.labels[0]))
@@ -140,7 +169,7 @@ def _tokens(columns: Columns) -> Answers:
     blank = pc.list_parent_indices(tags).filter(pc.equal(pc.binary_length(values), 0))
     rows = pc.unique(pyarrow.concat_arrays([marked(unequal), blank])).sort()
     joined = [_spaced(each) for each in (words, tags)]
-    return Answers(joined[1], tags, tags=tags, tokens=joined[0], faulty={"unequal-tags": rows})
+    return LabelColumns(joined[1], tags, tags=tags, tokens=joined[0], faulty={"unequal-tags": rows})
 
 
 def _lists(profile: Profile) -> pyarrow.Array:
@@ -159,7 +188,7 @@ def _spaced(lists: pyarrow.Array) -> pyarrow.Array:
     return pc.binary_join(lists, " ")
 
 
-def _spans(columns: Columns) -> Answers:
+def _spans(columns: Columns) -> LabelColumns:
     """Read character spans. Their tokens are words and marks, cut also wherever a span is."""
     names: list[list[str] | None] = []
     rows: list[tuple[str | None, str | None]] = []
@@ -176,7 +205,7 @@ def _spans(columns: Columns) -> Answers:
             faulty["spans-overlap"].append(row)
         names.append([span.label for span in spans])
         rows.append(_tagged(text, spans) if text else (text, OUTSIDE))
-    return Answers(
+    return LabelColumns(
         strings([label for _, label in rows]),
         pyarrow.array(names, _NAMES),
         tokens=strings([text for text, _ in rows]),
@@ -202,8 +231,8 @@ def _tagged(text: str, spans: Sequence[Span]) -> tuple[str, str]:
 
 
 _READERS = {
-    detection.SINGLE: _single,
-    detection.MULTI: _multi,
-    detection.SCORE: _score,
-    detection.TOKENS: _tokens,
+    SINGLE: _single,
+    MULTI: _multi,
+    SCORE: _score,
+    TOKENS: _tokens,
 }

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from reprogate.api.tasks import make_task
 from reprogate.api.tasks.base import JOIN, Task
 from reprogate.data.answers import MISSING_LABELS as MISSING_LABELS
-from reprogate.data.answers import Answers, read_answers
-from reprogate.data.columns import choose_columns
-from reprogate.data.detection import detect_task
+from reprogate.data.answers import LabelColumns, read_answers
+from reprogate.data.guess.columns import choose_columns
+from reprogate.data.guess.task import detect_task
 from reprogate.data.lists import Column
 from reprogate.data.options import ReadOptions, spell_columns
 from reprogate.data.reader import read_table
@@ -36,7 +36,7 @@ class Dataset:
     text: int
     pair: int | None
     label_columns: Sequence[int]  # several are one-hot
-    answers: Answers
+    answers: LabelColumns
     guessed: bool
 
     @property
@@ -76,7 +76,7 @@ class Dataset:
         return names[column] if names and column < len(names) and names[column] else column
 
     def options_for_another(self, options: ReadOptions) -> ReadOptions:
-        """Give the options that read another file by the same task and columns."""
+        """Return the options that read another file by the same task and columns."""
         pair = None if self.pair is None else str(self.name(self.pair))
         labels = spell_columns([self.name(each) for each in self.label_columns])
         text = str(self.name(self.text))
@@ -85,11 +85,11 @@ class Dataset:
     def describe(self) -> str:
         """Describe how the file was read, so that the user can spot a wrong guess."""
         labels = [repr(self.name(each)) for each in self.label_columns]
-        more = f" and {len(labels) - _LABELS_SHOWN} more" * (len(labels) > _LABELS_SHOWN)
+        shown = ", ".join(labels[:_LABELS_SHOWN])
+        if len(labels) > _LABELS_SHOWN:
+            shown += f" and {len(labels) - _LABELS_SHOWN} more"
         pair = "" if self.pair is None else f", text pair {self.name(self.pair)!r}"
-        chosen = (
-            f"text {self.name(self.text)!r}{pair}, label {', '.join(labels[:_LABELS_SHOWN])}{more}"
-        )
+        chosen = f"text {self.name(self.text)!r}{pair}, label {shown}"
         how = " (guessed; --text and --label override)" if self.guessed else ""
         read_as = ", ".join(self.table.read_as)
         return f"{self.table.rows:,} rows; {read_as}; task {self.task.name}; {chosen}{how}"
@@ -116,10 +116,8 @@ def read_dataset(
     if len(columns.labels) > 1 and not task.fits_one_hot:
         raise UsageError(f"the task {name} takes one column of labels. Give one --label COL.")
     table.notes += columns.notes
-    labels, pair = (
-        [each.index for each in columns.labels],
-        columns.pair.index if columns.pair else None,
-    )
+    labels = [each.index for each in columns.labels]
+    pair = columns.pair.index if columns.pair else None
     guessed = options.text is None or not options.labels
     answers = read_answers(name, columns)
     return Dataset(path, table, task, columns.text.index, pair, labels, answers, guessed)

@@ -39,10 +39,10 @@ def truncated(how: str) -> Unreadable:
 
 
 def pick_split(names: Sequence[str], wanted: str | None) -> str:
-    """Give the one of several splits that ``--split`` names."""
+    """Return the one of several splits that ``--split`` names."""
     found = [name for name in names if wanted and name.casefold() == wanted.casefold()]
     if not found:
-        held = f"the splits {', '.join(names[:8])}" if names else "no splits"
+        splits = f"the splits {', '.join(names[:8])}" if names else "no splits"
         advice = "Choose one with --split NAME" if names else "Leave out --split"
-        raise Unreadable(f"holds {held}. {advice}.")
+        raise Unreadable(f"holds {splits}. {advice}.")
     return found[0]

@@ -6,14 +6,15 @@ import itertools
 import json
 import re
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.data.table import strings
-from reprogate.data.values import spell
+from reprogate.api.tasks.tokens import OUTSIDE, TAG
+from reprogate.data.table import as_text, strings
 
 Column: TypeAlias = pyarrow.ChunkedArray | pyarrow.Array
 # numpy prints an array with no commas, and the datasets library saves it to CSV in that way.
@@ -28,7 +29,7 @@ class Span(NamedTuple):
 
 
 def marked(mask: Column) -> pyarrow.Array:
-    """Give the indexes at which a mask is true."""
+    """Return the indexes at which a mask is true."""
     return pc.indices_nonzero(flat(mask)).view(pyarrow.int64())
 
 
@@ -37,7 +38,7 @@ def flat(column: Column) -> pyarrow.Array:
 
 
 def grouped(keys: pyarrow.Array) -> pyarrow.Array:
-    """Give the index at which each run of equal keys starts, and then their number."""
+    """Return the index at which each run of equal keys starts, and then their number."""
     ends = pc.run_end_encode(keys).run_ends if len(keys) else pyarrow.array([], pyarrow.int32())
     return pyarrow.concat_arrays([pyarrow.array([0], pyarrow.int32()), ends])
 
@@ -63,6 +64,14 @@ def parse_list(cell: str | None) -> list[Any] | None:
     return None
 
 
+def are_tags(values: Sequence[str | None]) -> bool:
+    """Say whether nearly all of these are tags such as O, B-PER and I-PER."""
+    counts = Counter(value.strip() for value in values if value)
+    inside = sum(count for value, count in counts.items() if TAG.fullmatch(value))
+    marked_off = counts[OUTSIDE] or any(len(value) > 2 for value in counts)
+    return bool(marked_off) and inside + counts[OUTSIDE] >= 0.9 * counts.total()
+
+
 def as_span(item: object) -> Span | None:
     if isinstance(item, dict):
         keys = next((pair for pair in _SPAN_KEYS if item.keys() >= set(pair)), None)
@@ -86,7 +95,7 @@ def to_lists(column: Column, read: Callable[[str], list[Any] | None]) -> pyarrow
     offsets = pyarrow.array(
         [0, *itertools.accumulate(len(each or ()) for each in lists)], pyarrow.int32()
     )
-    values = flat(strings([spell(item) or "" for each in lists for item in each or ()]))
+    values = flat(strings([as_text(item) or "" for each in lists for item in each or ()]))
     absent = pyarrow.array([each is None for each in lists], pyarrow.bool_())
     return pyarrow.ListArray.from_arrays(offsets, values, mask=absent).take(coded.indices)
 
@@ -98,4 +107,10 @@ def _answers(value: Any) -> list[Any] | None:
         return list(value)
     done: dict[str, Any] = next((each for each in value if not each.get("was_cancelled")), {})
     results = [each.get("value", {}) for each in done.get("result") or ()]
-    return [item for each in results for item in each.get("choices") or [each] * ("start" in each)]
+    items = []
+    for result in results:
+        if result.get("choices"):
+            items += result["choices"]
+        elif "start" in result:
+            items.append(result)
+    return items

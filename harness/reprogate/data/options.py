@@ -7,7 +7,35 @@ from dataclasses import dataclass
 from reprogate.api.tasks import TASKS
 from reprogate.errors import UsageError, unknown
 
-FORMATS = ("csv", "jsonl", "json", "parquet", "xlsx", "fasttext", "conll", "arff", "label-first")
+
+@dataclass(frozen=True)
+class Format:
+    """A format, and its module in ``formats/``.
+
+    The module of a binary format has ``read(raw, options)``. That of a text format has
+    ``read(text, options, progress)`` and ``recognises(data, options)``.
+    """
+
+    module: str
+    title: str = ""  # as the first line of a report has it
+    suffixes: tuple[str, ...] = ()  # a file with one of these is expected to be in this format
+    magic: bytes = b""  # the first bytes, if it is binary
+    last_resort: bool = False  # tried only if no other format recognises the file
+
+
+# By the name that --format takes. The first to recognise a file reads it.
+FORMATS = {
+    "csv": Format("delimited", last_resort=True),
+    "jsonl": Format("json_files", "JSON Lines", (".jsonl", ".json")),
+    "json": Format("json_files", "JSON", (".json", ".jsonl")),
+    "parquet": Format("parquet", "Parquet", (".parquet",), b"PAR1\x15"),
+    "xlsx": Format("workbook", "xlsx", (".xlsx",), b"PK\x03\x04"),
+    "fasttext": Format("fasttext", "fastText"),
+    "arff": Format("arff", "ARFF"),
+    "conll": Format("conll", "CoNLL"),
+    "label-first": Format("label_first", "a label before the first space", last_resort=True),
+}
+FOLDERS = "folders"  # the format of a folder, which needs no flag
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
 
@@ -64,7 +92,7 @@ class ReadOptions:
         return "" if self.quote == "none" else self.quote
 
     def flags(self) -> list[str]:
-        """Spell these options as they were given on the command line."""
+        """Write these options as they were given on the command line."""
         words = []
         for name, value in vars(self).items():
             if isinstance(value, bool):
@@ -76,7 +104,7 @@ class ReadOptions:
 
 
 def spell_columns(columns: object) -> str | Sequence[str] | None:
-    """Give a column's name or index, or a list of them, as the flags have it."""
+    """Return a column's name or index, or a list of them, as the flags have it."""
     if isinstance(columns, list | tuple):
         return str(columns[0]) if len(columns) == 1 else tuple(map(str, columns)) or None
     return None if columns is None else str(columns)

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Row, Trial
+from reprogate.data.answers import fold_label
 from reprogate.data.dataset import Dataset, is_blank, read_dataset
-from reprogate.data.label_names import fold_label
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError
 from reprogate.text import counted, row_place
@@ -51,13 +51,13 @@ def load_trials(
         return OwnData(trials, _notes(dataset), task)
 
     other = read_dataset(eval, dataset.options_for_another(options))
-    held, eval_poison = _sort_rows(other)
-    eval_poison += [row for name, rows in held.items() if name not in by_class for row in rows]
-    if not any(_group(rows[0], task) in held for rows in largest):
-        _refuse_unlabelled(other, bool(held))
+    held_out, eval_poison = _sort_rows(other)
+    eval_poison += [row for name, rows in held_out.items() if name not in by_class for row in rows]
+    if not any(_group(rows[0], task) in held_out for rows in largest):
+        _refuse_unlabelled(other, bool(held_out))
         step = (
-            "They differ in letter case, spaces, a full stop or encoding: spell them alike"
-            if set(map(fold_label, held)) & set(map(fold_label, by_class))
+            "They differ in letter case, spaces, a full stop or encoding: write them alike"
+            if set(map(fold_label, held_out)) & set(map(fold_label, by_class))
             else "Check --eval"
         )
         raise UsageError(f"no row of {eval} has one of the main labels of {path}. {step}.")
@@ -65,7 +65,7 @@ def load_trials(
     def take(kept: list[list[Row]], rows_each: int | None, held_each: int | None) -> Trial:
         train = [row for rows in kept for row in rows[:rows_each]]
         evaluation = [
-            row for rows in kept for row in held.get(_group(rows[0], task), [])[:held_each]
+            row for rows in kept for row in held_out.get(_group(rows[0], task), [])[:held_each]
         ]
         for rows in (train, evaluation):
             rows.sort(key=lambda _: rng.random())
@@ -78,7 +78,7 @@ def load_trials(
 
 
 def load_listed(path: Path, options: ReadOptions) -> OwnData:
-    """Give the trial ``listed``: every row in the file's order, for a model that only predicts."""
+    """Return the trial ``listed``: every row in order, for a model that only predicts."""
     dataset = read_dataset(path, options)
     rows = [Row(row.text, None) if bad else row for row, bad in _rows(dataset)]
     _refuse_unlabelled(dataset, any(row.label is not None for row in rows))
@@ -86,7 +86,7 @@ def load_listed(path: Path, options: ReadOptions) -> OwnData:
 
 
 def _group(row: Row, task: Task) -> str:
-    """Give what a split keeps in proportion: the class, where a row has just one."""
+    """Return what a split keeps in proportion: the class, where a row has just one."""
     return str(row.label) if task.one_class_a_row else ""
 
 
@@ -101,7 +101,7 @@ def _rows(dataset: Dataset) -> Iterator[tuple[Row, bool]]:
 
 
 def _sort_rows(dataset: Dataset) -> tuple[dict[str, list[Row]], list[Row]]:
-    """Give the usable rows by group, and those with no text or no label."""
+    """Return the usable rows by group, and those with no text or no label."""
     poison: list[Row] = []
     by_class: dict[str, list[Row]] = defaultdict(list)
     for row, bad in _rows(dataset):
@@ -125,9 +125,9 @@ def _split(classes: list[list[Row]], poison: list[Row], rng: random.Random) -> T
     """Hold out the same share of each class. A class of one row goes to training."""
     train, evaluation = [], []
     for rows in classes:
-        held = max(1, round(len(rows) * _HELD_OUT)) if len(rows) > 1 else 0
-        evaluation += rows[:held]
-        train += rows[held:]
+        held_out = max(1, round(len(rows) * _HELD_OUT)) if len(rows) > 1 else 0
+        evaluation += rows[:held_out]
+        train += rows[held_out:]
     for rows in (train, evaluation):
         rows.sort(key=lambda _: rng.random())
     return Trial(train, evaluation, poison)

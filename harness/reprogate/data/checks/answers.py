@@ -8,7 +8,7 @@ import pyarrow
 import pyarrow.compute as pc
 
 from reprogate.api.tasks.tokens import OUTSIDE, TAG, split_tag
-from reprogate.data.answers import Answers
+from reprogate.data.answers import LabelColumns
 from reprogate.data.checks.flagged import FlaggedRows
 from reprogate.data.lists import marked
 from reprogate.text import counted
@@ -24,7 +24,7 @@ _FEW = 0.02
 _NAMES_SHOWN = 5
 
 
-def answer_findings(answers: Answers, classes: Mapping[str, int]) -> Iterator[FlaggedRows]:
+def answer_findings(answers: LabelColumns, classes: Mapping[str, int]) -> Iterator[FlaggedRows]:
     yield from (FlaggedRows(id, rows, _FAULTY[id]) for id, rows in answers.faulty.items())
     if answers.scores is not None:
         yield from _outside_scale(answers.scores)
@@ -55,7 +55,7 @@ def _outside_scale(scores: pyarrow.Array) -> Iterator[FlaggedRows]:
             return
 
 
-def _unused(answers: Answers, classes: Mapping[str, int]) -> Iterator[FlaggedRows]:
+def _unused(answers: LabelColumns, classes: Mapping[str, int]) -> Iterator[FlaggedRows]:
     declared = answers.declared
     is_ids = (
         answers.may_be_empty

@@ -158,13 +158,16 @@ def _lost_texts(dataset: Dataset) -> Iterator[FlaggedRows]:
 
 def _stray_quotes(dataset: Dataset, classes: Iterable[str]) -> Iterator[FlaggedRows]:
     size = sum(column.nbytes for column in dataset.text_columns)
-    if dataset.table.stray_quotes:
+    punctuation = dataset.table.punctuation
+    if punctuation is None:
+        return
+    if not punctuation.quote and not dataset.table.token_a_row:
         opens = dataset.texts.filter(pc.starts_with(dataset.texts, '"'))
         odd = pc.equal(pc.bit_wise_and(pc.count_substring(opens, '"'), 1), 1)
         rows = marked(pc.starts_with(dataset.texts, '"')).take(marked(odd))
         message = "the text opens a quote and never closes it, so pandas merges it with later rows"
         yield FlaggedRows("stray-quote", rows, message)
-    elif "separated" in " ".join(dataset.table.read_as) and size < _MOST_SEARCHED:
+    elif size < _MOST_SEARCHED:
         # Two stray quotes can make a valid quoted field of the rows between them.
         names = "|".join(
             re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", name[:99]) for name in [*classes][:200]

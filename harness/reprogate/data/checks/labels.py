@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import pyarrow
 import pyarrow.compute as pc
 
+from reprogate.data.answers import as_integer, fold_label
 from reprogate.data.checks.flagged import FlaggedRows
 from reprogate.data.dataset import NULL_LIKE
-from reprogate.data.label_names import as_integer, fold_label
 from reprogate.data.lists import marked
 from reprogate.text import counted
 

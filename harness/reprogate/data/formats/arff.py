@@ -4,9 +4,9 @@ import re
 
 from reprogate.data import limits
 from reprogate.data.content import Content
-from reprogate.data.line_source import LineSource, numbered_lines
-from reprogate.data.table import Edit, Table, strings
-from reprogate.data.text import Text
+from reprogate.data.options import ReadOptions
+from reprogate.data.table import Edit, Progress, Table, strings
+from reprogate.data.text import LineSource, Text, numbered_lines
 
 _START = re.compile(rb"(?i)(?:\s*+%[^\n]*+)*+\s*+@relation\s")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -15,11 +15,11 @@ _FIELD = re.compile(rf"[,\t] *({_QUOTED}(?= *(?:[,\t%]|$))|[^,\t]*)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-def recognises(data: Content) -> bool:
+def recognises(data: Content, options: ReadOptions) -> bool:
     return bool(_START.match(data))
 
 
-def read(text: Text) -> Table:
+def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     lines = {n: line for n, line in numbered_lines(text).items() if line.lstrip()[:1] != "%"}
     start = next((n for n, line in lines.items() if line.strip().lower() == "@data"), None)
     if start is None:
@@ -42,19 +42,19 @@ def read(text: Text) -> Table:
 
     def rewrite(row: int, line: str, edit: Edit) -> str:
         values = [value and edit(row, at, value) for at, value in enumerate(_fields(line))]
-        return ",".join("?" if value is None else _spell(value) for value in values)
+        return ",".join("?" if value is None else _field(value) for value in values)
 
     def header(edit: Edit | None) -> str:
         if edit is None:
             return "\n".join([*above, ""])
         written = [each.string for each in attributes]
         for at, classes in declared.items():  # the header names every class, so it is edited too
-            edited = dict.fromkeys(_spell(edit(0, at, name)) for name in classes)
+            edited = dict.fromkeys(_field(edit(0, at, name)) for name in classes)
             written[at] = f"@attribute {attributes[at][1]} {{{','.join(edited)}}}"
         return "\n".join(["@relation data", *written, "@data", ""])
 
     source = LineSource(text, list(body), list(body.values()), rewrite, header)
-    return Table(names, columns, source, ["ARFF"], malformed, declared=declared, typed=True)
+    return Table(names, columns, source, "arff", malformed, declared=declared, typed=True)
 
 
 def _fields(line: str) -> list[str | None]:
@@ -67,7 +67,7 @@ def _value(field: str) -> str | None:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), field[1:-1])
 
 
-def _spell(value: str) -> str:
+def _field(value: str) -> str:
     if re.fullmatch(r"[\w.+-]+", value):
         return value
     escaped = re.sub(r"(['\\])", r"\\\1", value)

@@ -12,12 +12,25 @@ from functools import partial
 from typing import Any
 
 from reprogate.data import limits
-from reprogate.data.header import names_in
+from reprogate.data.content import Content
+from reprogate.data.guess.header import names_in
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import NAME, Edit, Progress, Table, rows_with_surrogates, strings
+from reprogate.data.table import (
+    NAME,
+    Edit,
+    Progress,
+    Table,
+    as_text,
+    edit_value,
+    rows_with_surrogates,
+    strings,
+)
 from reprogate.data.text import Text
-from reprogate.data.values import edit_value, spell
 
+# The start of JSON, even below a code fence or a comment, which is then reported as invalid.
+_START = re.compile(
+    rb'\s*(?:(?:```|//|#)[^\n]*\n\s*)*(?:\{\s*["}]|\[\s*(?:[\[{]\s*["\d}]|\]\s*\Z|"[^\n]*\]\s*\n))'
+)
 _BETWEEN = re.compile(r"[\s,]*")
 _SAMPLE = 1 << 20
 _MOST_CELLS = 5_000_000
@@ -29,10 +42,14 @@ class _Broken(str):
     """A line that is not JSON."""
 
 
+def recognises(data: Content, options: ReadOptions) -> bool:
+    return bool(_START.match(data))
+
+
 def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     content = str(text.data, "utf-8")
     try:
-        source, kind = _parse(text, content, options, progress)
+        source = _parse(text, content, options, progress)
     except RecursionError:
         raise limits.Unreadable("is nested too deeply to be a table. Flatten it.") from None
     kinds = [type(record) for record in source.records]
@@ -54,13 +71,14 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     for row, record in enumerate(records):
         for name, value in _leaves(record):
             if name in cells:
-                cells[name][row] = spell(value)
+                cells[name][row] = as_text(value)
             else:
-                left_out.append(spell(value))
+                left_out.append(as_text(value))
     names = source.paths if usual is dict else source.names and source.names[: len(cells)]
     columns = [strings(each) for each in cells.values()]
     surrogates = dict(enumerate(map(rows_with_surrogates, cells.values())))
-    table = Table(names, columns, source, [kind], malformed, typed=True, surrogates=surrogates)
+    format = "json" if source.wrap else "jsonl"
+    table = Table(names, columns, source, format, malformed, typed=True, surrogates=surrogates)
     table.left_out = left_out
     if rare := len(counts) - len(cells):
         table.notes.append(
@@ -81,7 +99,7 @@ def _needed(counts: Counter[str], rows: int, options: ReadOptions) -> list[str]:
 
 
 def _leaves(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Give a record's values by name. A nested object's are named ``outer.inner``."""
+    """Return a record's values by name. A nested object's are named ``outer.inner``."""
     for key, value in record.items() if isinstance(record, dict) else enumerate(record):
         if isinstance(value, dict) and value:
             yield from _leaves(value, f"{prefix}{key}.")
@@ -89,9 +107,7 @@ def _leaves(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def _parse(
-    text: Text, content: str, options: ReadOptions, progress: Progress
-) -> tuple[_Source, str]:
+def _parse(text: Text, content: str, options: ReadOptions, progress: Progress) -> _Source:
     format = options.format
     try:
         document = None if format == "jsonl" else json.loads(content)
@@ -105,16 +121,16 @@ def _parse(
     if options.split and not isinstance(document, dict):
         limits.pick_split([], options.split)
     if isinstance(document, list):
-        return _Source(text, document, partial(_lines_in_array, content), list), "JSON"
+        return _Source(text, document, partial(_lines_in_array, content), list)
     is_row = isinstance(document, dict) and isinstance(document.get("text"), str)
     unwrapped = _unwrap(document, options) if isinstance(document, dict) and not is_row else None
     if unwrapped:
         records, wrap, names = unwrapped
-        return _Source(text, records, lambda: [None] * len(records), wrap, names), "JSON"
+        return _Source(text, records, lambda: [None] * len(records), wrap, names)
     one_record = isinstance(document, dict) and names_in(list(document), options) > 0
     if document is not None and not one_record:
         raise limits.Unreadable("is JSON that holds no list of records. Save one object a row.")
-    return _parse_lines(text, content, progress), "JSON Lines"
+    return _parse_lines(text, content, progress)
 
 
 def _invalid(error: ValueError, content: str) -> limits.Unreadable:
@@ -123,7 +139,7 @@ def _invalid(error: ValueError, content: str) -> limits.Unreadable:
     if not content.rstrip().endswith(("]", "}", "`")) or error.pos >= len(content.rstrip()):
         return limits.truncated("its JSON is never closed")
     return limits.Unreadable(
-        f"is not valid JSON at line {error.lineno}: {error.msg}. Mend it there."
+        f"is not valid JSON at line {error.lineno}: {error.msg}. Fix it there."
     )
 
 
@@ -138,8 +154,8 @@ def _parse_lines(text: Text, content: str, progress: Progress) -> _Source:
             progress(number / len(lines))
     if records and isinstance(records[-1], _Broken) and numbers[-1] == len(lines):
         raise limits.truncated("it ends in the middle of a record")
-    spelled = [lines[number - 1] for number in numbers]
-    return _Source(text, records, lambda: numbers, None, spelled=spelled)
+    written = [lines[number - 1] for number in numbers]
+    return _Source(text, records, lambda: numbers, None, written=written)
 
 
 def _load_line(line: str) -> Any:
@@ -214,7 +230,7 @@ class _Source:
     all_lines: Callable[[], Sequence[int | None]]
     wrap: _Wrap | None  # None for JSON Lines
     names: list[str] | None = None
-    spelled: Sequence[str] = ()
+    written: Sequence[str] = ()
     paths: list[str] | None = None
     counts: Counter[str] = field(default_factory=Counter)  # of the records that have each path
 
@@ -230,7 +246,7 @@ class _Source:
         if self.wrap is not None:
             lines = [encode(self.wrap(records), indent=1)]
         elif edit is None:
-            lines = [self.spelled[row] for row in rows]
+            lines = [self.written[row] for row in rows]
         else:
             broken = [isinstance(self.records[row], _Broken) for row in rows]
             lines = [

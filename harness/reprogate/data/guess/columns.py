@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reprogate.data.header import LABEL_NAMES, TEXT_NAMES, fold
+from reprogate.data.guess.header import LABEL_NAMES, TEXT_NAMES, fold
+from reprogate.data.guess.profiles import Profile, read_mark
 from reprogate.data.options import ReadOptions
-from reprogate.data.profiles import Profile, read_mark
 from reprogate.data.table import Table
 from reprogate.errors import UsageError, unknown
 

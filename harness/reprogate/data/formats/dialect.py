@@ -1,20 +1,129 @@
-"""Working out a delimited file's dialect."""
+"""The dialects of delimited text: taking records apart under one, and guessing a file's.
 
+One rule keeps rows from merging: a quote opens a quoted field only if that field is properly
+closed, just before a separator or a line end. Any other quote is an ordinary character.
+"""
+
+import functools
 import itertools
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from reprogate.data import limits
 from reprogate.data.content import Content, count_lines, find
-from reprogate.data.dialect import LINE_END, Dialect
-from reprogate.data.header import names_in
+from reprogate.data.guess.header import names_in
 from reprogate.data.options import ReadOptions
+from reprogate.data.table import Punctuation
 
+LINE_END = rb"(?:\r\n?|\n|\Z)"
 SAMPLE_RECORDS = 300
 _SAMPLE_BYTES = 1 << 20
 _WIDE_RECORDS = 6
 _SEPARATORS = (b"\t", b";", b"|", b",")  # in a tie, the one that prose is least likely to hold
+
+
+@dataclass(frozen=True)
+class Dialect(Punctuation):
+    def records(
+        self, data: Content, start: int, end: int | None = None
+    ) -> Iterator[re.Match[bytes]]:
+        """Yield the non-blank records that begin in a range. Group 1 omits the line end."""
+        end = len(data) if end is None else end
+        for record in self._record.finditer(data, start):
+            if record.start() >= end:
+                return
+            if record[1].strip() or self.separator in record[1]:
+                yield record
+
+    def raw_fields(self, record: bytes) -> list[bytes]:
+        """Split a record into its fields, keeping their quotes."""
+        if not self.quote or self.quote not in record:
+            first, *others = record.split(self.separator)
+            return [first, *((f.removeprefix(b" ") for f in others) if self.spaced else others)]
+        return self._field.findall(self._joint + record)
+
+    def fields(self, record: bytes) -> list[str]:
+        return [self.value(field) for field in self.raw_fields(record)]
+
+    def value(self, field: bytes) -> str:
+        if not self.is_quoted(field):
+            return field.decode()
+        if self.backslash:
+            return re.sub(rb"\\([\\" + self.quote + rb"])", rb"\1", field[1:-1]).decode()
+        return field[1:-1].replace(self.quote * 2, self.quote).decode()
+
+    def is_quoted(self, field: bytes) -> bool:
+        return bool(self.quote and field[:1] == self.quote and self.quoted.fullmatch(field))
+
+    def field(self, value: str, quoted: bool) -> bytes:
+        """Write a value as a field, in quotes if asked or if it needs them."""
+        field = value.encode()
+        if not self.quote or not (
+            quoted or any(c in field for c in (self.separator, b"\r", b"\n"))
+        ):
+            return field
+        if self.backslash:
+            field = field.replace(b"\\", b"\\\\").replace(self.quote, b"\\" + self.quote)
+        else:
+            field = field.replace(self.quote, self.quote * 2)
+        return self.quote + field + self.quote
+
+    def join(self, fields: Sequence[bytes]) -> bytes:
+        return self._joint.join(fields)
+
+    def strict_until(self, data: Content, start: int, end: int) -> int:
+        """Return the position of the first quote that opens a field and never closes, else ``end``.
+
+        This skips from quote to quote, so it is far faster than reading records.
+        """
+        if not self.quote or data.find(self.quote, start, end) < 0:
+            return end
+        scanned = self._strict.match(data, start, end)
+        assert scanned
+        return scanned.end()
+
+    @functools.cached_property
+    def quoted(self) -> re.Pattern[bytes]:
+        """Matches a quoted field that is properly closed."""
+        quote, separator = re.escape(self.quote), re.escape(self.separator)
+        if self.backslash:
+            inside = rb"(?:[^%s\\]++|\\[\s\S])*+" % quote
+        else:
+            inside = rb"[^%s]*+(?:%s%s[^%s]*+)*+" % ((quote,) * 4)
+        return re.compile(rb"%s%s%s(?=[%s\r\n]|\Z)" % (quote, inside, quote, separator))
+
+    @functools.cached_property
+    def _joint(self) -> bytes:
+        return self.separator + b" " if self.spaced else self.separator
+
+    @functools.cached_property
+    def _any_field(self) -> bytes:
+        bare = rb"[^%s\r\n]*+" % re.escape(self.separator)
+        return rb"(?:%s|%s)" % (self.quoted.pattern, bare) if self.quote else bare
+
+    @functools.cached_property
+    def _between(self) -> bytes:
+        return re.escape(self.separator) + (rb" ?+" if self.spaced else b"")
+
+    @functools.cached_property
+    def _field(self) -> re.Pattern[bytes]:
+        return re.compile(rb"%s(%s)" % (self._between, self._any_field))
+
+    @functools.cached_property
+    def _record(self) -> re.Pattern[bytes]:
+        field = self._any_field
+        return re.compile(rb"(%s(?:%s%s)*+)%s" % (field, self._between, field, LINE_END))
+
+    @functools.cached_property
+    def _strict(self) -> re.Pattern[bytes]:
+        quote = re.escape(self.quote)
+        inside_field = rb"[^%s\r\n]" % re.escape(self.separator)
+        return re.compile(
+            rb"[^%s]*+(?:(?:(?<!%s)%s|(?<=%s)%s)[^%s]*+)*+"
+            % (quote, inside_field, self.quoted.pattern, inside_field, quote, quote)
+        )
 
 
 def sniff(data: Content, start: int, options: ReadOptions, notes: list[str]) -> Dialect:
@@ -26,8 +135,8 @@ def sniff(data: Content, start: int, options: ReadOptions, notes: list[str]) -> 
     spaced = replace(dialect, spaced=True)
     rows = [record for record in _sample(spaced, data, start) if separator in record]
     rows = rows[1:] if len(rows) > 3 else rows  # a header is often typed without the spaces
-    if any(any(spaced.spelled_fields(row)[1:]) for row in rows) and all(
-        spaced.join(spaced.spelled_fields(row)).rstrip() == row.rstrip() for row in rows
+    if any(any(spaced.raw_fields(row)[1:]) for row in rows) and all(
+        spaced.join(spaced.raw_fields(row)).rstrip() == row.rstrip() for row in rows
     ):
         dialect = spaced
     if options.quote_mark == "":
@@ -42,7 +151,7 @@ def check_width(data: Content, start: int, options: ReadOptions) -> None:
     steady = []
     for dialect in map(Dialect, [named.encode()] if named else _SEPARATORS):
         records = itertools.islice(dialect.records(data, start), _WIDE_RECORDS)
-        widths = [len(dialect.spelled_fields(record[1])) for record in records]
+        widths = [len(dialect.raw_fields(record[1])) for record in records]
         if len(widths) > 1 and len(set(widths[-3:])) == 1 and widths[-1] > 1:
             steady.append(widths[-1])
     limits.check_columns(min(steady, default=0))
@@ -55,7 +164,7 @@ def _sample(dialect: Dialect, data: Content, start: int) -> list[bytes]:
 
 def _shape(dialect: Dialect, data: Content, start: int) -> tuple[float, int]:
     """Return the share of sampled records that have the usual number of fields, and that number."""
-    widths = Counter(len(dialect.spelled_fields(each)) for each in _sample(dialect, data, start))
+    widths = Counter(len(dialect.raw_fields(each)) for each in _sample(dialect, data, start))
     usual, count = max(widths.items(), key=lambda item: (item[0] > 1, item[1]), default=(1, 0))
     return (count / widths.total() if usual > 1 else 0.0), usual
 
@@ -110,7 +219,7 @@ def _choose_quoting(dialect: Dialect, data: Content, start: int, notes: list[str
 def _count_quotes(dialect: Dialect, data: Content, start: int) -> tuple[int, int]:
     """Count the fields that are properly quoted, and the others that hold a quote."""
     records = _sample(dialect, data, start)
-    fields = [field for record in records for field in dialect.spelled_fields(record)]
+    fields = [field for record in records for field in dialect.raw_fields(record)]
     closed = sum(map(dialect.is_quoted, fields))
     return closed, sum(dialect.quote in field for field in fields) - closed
 

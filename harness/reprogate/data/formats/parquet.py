@@ -9,11 +9,11 @@ import pyarrow
 import pyarrow.parquet
 
 from reprogate.data import limits
-from reprogate.data.table import Edit, Table, strings
-from reprogate.data.values import edit_value, spell
+from reprogate.data.options import ReadOptions
+from reprogate.data.table import Edit, Table, as_text, edit_value, strings
 
 
-def read(raw: bytes) -> Table:
+def read(raw: bytes, options: ReadOptions) -> Table:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(raw))
         limits.check_columns(file.metadata.num_columns)
@@ -26,21 +26,16 @@ def read(raw: bytes) -> Table:
         table = pyarrow.Table.from_batches(batches, file.schema_arrow)
     except (pyarrow.ArrowException, OSError, UnicodeError):
         raise limits.truncated("its Parquet footer or pages cannot be read") from None
-    return Table(
-        table.column_names,
-        [_spell(c) for c in table.columns],
-        _Source(table),
-        ["Parquet"],
-        typed=True,
-    )
+    columns = [_as_strings(column) for column in table.columns]
+    return Table(table.column_names, columns, _Source(table), "parquet", typed=True)
 
 
-def _spell(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
+def _as_strings(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
     try:
         return column.cast(pyarrow.string())
     except pyarrow.ArrowException:
         with contextlib.suppress(ValueError):  # nested nanoseconds, which are no text or label
-            return strings([spell(value) for value in column.to_pylist()])
+            return strings([as_text(value) for value in column.to_pylist()])
         return strings([None] * len(column))
 
 

@@ -9,59 +9,57 @@ from dataclasses import dataclass
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.api.tasks.tokens import OUTSIDE, TAG
 from reprogate.data import limits
 from reprogate.data.content import Content
-from reprogate.data.header import names_in
-from reprogate.data.lists import grouped, marked
+from reprogate.data.guess.header import names_in
+from reprogate.data.lists import are_tags, grouped, marked
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, Table
+from reprogate.data.table import Edit, Progress, Table
 from reprogate.data.text import Text
 
 _DOCUMENT = "-DOCSTART-"
 _LONGEST_SENTENCE = 150  # on average; longer runs of lines are a table with gaps
+_CONLL_U_COLUMNS = 10
 _COMMENT = re.compile(r"#\s*[\w .-]+ =|# \S+ \S+ \S+ \S+")
 _MULTIWORD = r"^\d+[-.]\d+\t"  # CoNLL-U repeats these in the lines below them
 
 
 def recognises(data: Content, options: ReadOptions) -> bool:
     lines = _sample(data)
-    rows, tabs = _layout(lines)
-    width = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
-    rows = [row for row in rows if len(row) == width[0]]
-    if width[0] < 2 or width[1] < 0.8 * len(_layout(lines)[0]):
+    every, tabs = _layout(lines)
+    width = _usual_width(every)
+    rows = [row for row in every if len(row) == width]
+    if options.separator is not None or width < 2 or len(rows) < 0.8 * len(every):
         return False
     if sum(" " in field.strip() for row in rows for field in row[:2]) > len(rows) / 10:
         return False
     breaks = sum(bool(a.strip()) and not b.strip() for a, b in itertools.pairwise(lines))
+    has_header = names_in(rows[0], options) > 1
     tagged = any(map(are_tags, zip(*rows, strict=True)))
-    if any(line.startswith(_DOCUMENT) for line in lines) or (tagged and (breaks or width[0] == 2)):
-        return not (names_in(rows[0], options) > 1 and width[0] > 2 and breaks < 2)
-    in_sentences = breaks > 1 and 2 < len(rows) / breaks < _LONGEST_SENTENCE
-    with_commas = (
-        sum(bool(re.search(r"\w[,;|]\S", " ".join(row[:2]))) for row in rows) > len(rows) / 2
-    )
+    if any(line.startswith(_DOCUMENT) for line in lines) or (tagged and (breaks or width == 2)):
+        return not (has_header and width > 2 and breaks < 2)
+    if has_header or _has_separators(rows, tabs):
+        return False
+    if options.task == "tokens":
+        return breaks > 0
+    return breaks > 1 and 2 < len(rows) / breaks < _LONGEST_SENTENCE
+
+
+def _has_separators(rows: list[list[str]], tabs: bool) -> bool:
+    """Say whether these are the rows of a CSV file, split at their spaces."""
+    at_start = sum(bool(re.search(r"\w[,;|]\S", " ".join(row[:2]))) for row in rows)
     # A table whose texts have equally many words has its separator anywhere, but on every line.
-    parted = sum(bool(re.search(r"\S[,;|]|[,;|]\S", " ".join(row))) for row in rows)
-    with_commas |= not tabs and parted > 0.9 * len(rows)
-    return (
-        (in_sentences or (options.task == "tokens" and breaks > 0))
-        and not with_commas
-        and names_in(rows[0], options) < 2
-    )
+    anywhere = sum(bool(re.search(r"\S[,;|]|[,;|]\S", " ".join(row))) for row in rows)
+    return at_start > len(rows) / 2 or (not tabs and anywhere > 0.9 * len(rows))
 
 
-def are_tags(values: Sequence[str | None]) -> bool:
-    """Say whether nearly all of these are tags such as O, B-PER and I-PER."""
-    counts = Counter(value.strip() for value in values if value)
-    inside = sum(count for value, count in counts.items() if TAG.fullmatch(value))
-    marked_off = counts[OUTSIDE] or any(len(value) > 2 for value in counts)
-    return bool(marked_off) and inside + counts[OUTSIDE] >= 0.9 * counts.total()
+def _usual_width(rows: list[list[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
 
 
-def read(text: Text, options: ReadOptions) -> Table:
+def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     rows, tabs = _layout(_sample(text.data))
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+    width = _usual_width(rows)
     limits.check_columns(width)
     content = bytes(text.data)
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
@@ -75,14 +73,14 @@ def read(text: Text, options: ReadOptions) -> Table:
         for at in marked(pc.starts_with(lines, "#")).to_pylist()
         if _is_comment(lines[at].as_py(), len(fields[at]), width, tabs)
     ]
-    skipped += range(options.skip_lines or 0) if (options.skip_lines or 0) < len(lines) else ()
-    names = (
-        rows[0] if rows and options.header is not False and names_in(rows[0], options) > 1 else None
-    )
-    skipped += marked(pc.invert(ends))[:1].to_pylist() if names else []
-    skipped += (
-        marked(pc.match_substring_regex(lines, _MULTIWORD)).to_pylist() if width == 10 else []
-    )
+    if options.skip_lines and options.skip_lines < len(lines):
+        skipped += range(options.skip_lines)
+    names = None
+    if rows and options.header is not False and names_in(rows[0], options) > 1:
+        names = rows[0]
+        skipped += marked(pc.invert(ends))[:1].to_pylist()
+    if width == _CONLL_U_COLUMNS:
+        skipped += marked(pc.match_substring_regex(lines, _MULTIWORD)).to_pylist()
     is_token = pc.invert(ends)
     if skipped:
         numbers = pc.cumulative_sum(pyarrow.repeat(1, len(lines)), start=-1)
@@ -93,7 +91,7 @@ def read(text: Text, options: ReadOptions) -> Table:
     lists = {column: _column(fields, column, starts) for column in range(width)}
     columns = [pyarrow.chunked_array([pc.binary_join(each, " ")]) for each in lists.values()]
     source = _Source(text, lines, at, starts, "\t" if tabs else " ", names)
-    table = Table(names, columns, source, ["CoNLL"], lists=lists, typed=True)
+    table = Table(names, columns, source, "conll", lists=lists, typed=True)
     wide = pc.list_value_length(fields)
     for token in marked(pc.greater(wide, width)).to_pylist():
         if any(each.strip() for each in fields[token].as_py()[width:]):
@@ -108,7 +106,7 @@ def _sample(data: Content) -> list[str]:
 
 
 def _layout(lines: Sequence[str]) -> tuple[list[list[str]], bool]:
-    """Give the fields of the lines that hold tokens, and whether tabs part them."""
+    """Return the fields of the lines that hold tokens, and whether tabs separate them."""
     filled = [x for x in lines if x.strip() and not x.startswith((_DOCUMENT, "#"))]
     tabs = 2 * sum("\t" in line.strip() for line in filled) > len(filled)
     return [line.rstrip().split("\t") if tabs else line.split() for line in filled], tabs
@@ -126,7 +124,7 @@ def _is_comment(line: str, fields: int, width: int, tabs: bool) -> bool:
 
 
 def _column(fields: pyarrow.Array, column: int, starts: pyarrow.Array) -> pyarrow.Array:
-    """Give each sentence's values in a column. A line that lacks one makes the list shorter."""
+    """Return each sentence's values in a column. A line that lacks one makes the list shorter."""
     present = pc.greater(pc.list_value_length(fields), column)
     values = pc.ascii_trim_whitespace(
         fields.values.take(pc.if_else(present, pc.add(fields.offsets[:-1], column), None))
@@ -161,7 +159,8 @@ class _Source:
             if edit:
                 written += [self._edit(row, lines[number], edit) for number in own]
             else:
-                above = at[starts[row] - 1] + 1 if row else own[0] * bool(self.names)
+                first = own[0] if self.names else 0
+                above = at[starts[row] - 1] + 1 if row else first
                 written += itertools.dropwhile(lambda x: not x.strip(), lines[above : own[-1] + 1])
             written.append("")
         return self.text.encode("".join(f"{line}\n" for line in written).encode())

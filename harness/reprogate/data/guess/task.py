@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.data.columns import SCORE_WORDS, Columns
+from reprogate.data.guess.columns import SCORE_WORDS, Columns
+from reprogate.data.guess.profiles import MARKS, Profile
 from reprogate.data.lists import parse_list
-from reprogate.data.profiles import MARKS, Profile
 from reprogate.errors import UsageError
 
 SINGLE, MULTI, SCORE, TOKENS = "single-label", "multi-label", "score", "tokens"
@@ -39,7 +39,7 @@ def split_names(cell: str, separator: str) -> list[str]:
 
 
 def find_separator(values: list[str]) -> str:
-    """Give the mark that most of these sets have between their names."""
+    """Return the mark that most of these sets have between their names."""
     counts = {mark: sum(mark in value.strip() for value in values) for mark in ",;|"}
     return max(counts, key=lambda mark: counts[mark]) if any(counts.values()) else " "
 

@@ -13,11 +13,10 @@ from typing import IO, Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from reprogate.data import limits
-from reprogate.data.header import find_start
+from reprogate.data.formats.dialect import SAMPLE_RECORDS
+from reprogate.data.guess.header import find_start
 from reprogate.data.options import ReadOptions
-from reprogate.data.sniffing import SAMPLE_RECORDS
-from reprogate.data.table import NAME, Edit, Table, strings
-from reprogate.data.values import edit_value, spell
+from reprogate.data.table import NAME, Edit, Table, as_text, edit_value, strings
 from reprogate.errors import unknown
 
 # A cell that is only formatted has no value, and a sheet's declared size counts it all the same.
@@ -39,7 +38,7 @@ def read(raw: bytes, options: ReadOptions) -> Table:
         grid = [[_int_if_whole(v) for v in row] for row in sheet.to_python(skip_empty_area=False)]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError):
         raise limits.truncated("it cannot be opened as a workbook") from None
-    rows = [[spell(value) or "" for value in row] for row in grid]
+    rows = [[as_text(value) or "" for value in row] for row in grid]
     filled = [index for index, row in enumerate(rows) if any(row)]
     filled = [index for index in filled if index >= (options.skip_lines or 0)]
     if not filled:
@@ -57,8 +56,9 @@ def read(raw: bytes, options: ReadOptions) -> Table:
     columns = [
         strings([row[index] for row in rows[body : filled[-1] + 1]]) for index in range(width)
     ]
-    read_as = ["xlsx", f"sheet {sheet.name!r}", "a header" if names else "no header"]
-    return Table(names, columns, _Source(sheet.name, grid, head, body), read_as, notes=notes)
+    table = Table(names, columns, _Source(sheet.name, grid, head, body), "xlsx", notes=notes)
+    table.sheet, table.has_header = sheet.name, bool(names)
+    return table
 
 
 def _check_archive(raw: bytes) -> None:

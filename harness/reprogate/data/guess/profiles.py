@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from reprogate.api.labels import read_number
-from reprogate.data.conll import are_tags
-from reprogate.data.header import fold
-from reprogate.data.lists import as_span, parse_list
+from reprogate.data.guess.header import fold
+from reprogate.data.lists import are_tags, as_span, parse_list
 from reprogate.data.table import Table
 
 MARKS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.data.conll import are_tags
-from reprogate.data.header import fold
-from reprogate.data.lists import flat, grouped
+from reprogate.data.guess.header import fold
+from reprogate.data.lists import are_tags, flat, grouped
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, Source, Table
+from reprogate.data.table import Edit, RowSource, Table
 
 _SENTENCE = re.compile(
     r"(?:sent(?:ence)?|doc(?:ument)?|text)(?:#|id|idx|index|no|num|number)?|sid|id"
@@ -21,7 +20,7 @@ _TOKEN = re.compile(r"words?|tokens?|form")
 
 
 def as_sentences(table: Table, options: ReadOptions) -> Table:
-    """Give the table with a row for each sentence, if it has one for each token."""
+    """Return the table with a row for each sentence, if it has one for each token."""
     if table.lists or options.task not in (None, "tokens") or len(table.columns) < 3:
         return table
     samples = [column[:2000].to_pylist() for column in table.columns]
@@ -32,9 +31,10 @@ def as_sentences(table: Table, options: ReadOptions) -> Table:
     if not (named or (tagged and sum(single) >= len(single) - 1)):
         return table
     candidates = [at for at, name in enumerate(names) if _SENTENCE.fullmatch(name)]
-    for at in sorted(candidates, key=lambda at: not names[at].startswith("sent")) or [0] * bool(
-        tagged
-    ):
+    candidates.sort(key=lambda at: not names[at].startswith("sent"))
+    if tagged and not candidates:
+        candidates = [0]
+    for at in candidates:
         column = flat(table.columns[at])
         # The id may stand only on a sentence's first row.
         ids = pc.fill_null_forward(pc.if_else(pc.equal(column, ""), None, column))
@@ -59,16 +59,15 @@ def _regrouped(table: Table, starts: pyarrow.Array, id_column: int) -> Table:
         lists=lists,
         malformed=malformed,
         source=_Sentences(table.source, firsts),
-        read_as=[*table.read_as, "a token a row"],
+        token_a_row=True,
         surrogates={},
         typed=True,
-        stray_quotes=False,
     )
 
 
 @dataclass(frozen=True)
 class _Sentences:
-    tokens: Source
+    tokens: RowSource
     starts: list[int]
 
     def lines(self, rows: Sequence[int]) -> Sequence[int | None]:

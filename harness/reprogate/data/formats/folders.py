@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reprogate.data import limits
-from reprogate.data.options import ReadOptions
+from reprogate.data.options import FOLDERS, ReadOptions
 from reprogate.data.table import Edit, Progress, Table, strings
 from reprogate.data.text import decode
 from reprogate.errors import UsageError
@@ -38,9 +38,8 @@ def read(folder: Path, options: ReadOptions, progress: Progress) -> Table:
             progress(done / len(files))
     columns = [strings(texts), strings([file.parent.name for file in files])]
     notes = ["its rows are the files in order of name, class by class"]
-    read_as = ["a folder for each class"]
     return Table(
-        ["text", "label"], columns, _Source(), read_as, {}, notes, roles=(0, 1), typed=True
+        ["text", "label"], columns, _Source(), FOLDERS, notes=notes, roles=(0, 1), typed=True
     )
 
 

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 
 from reprogate.data.content import Content
-from reprogate.data.line_source import LineSource, numbered_lines
-from reprogate.data.table import Edit, Table, strings
-from reprogate.data.text import Text
+from reprogate.data.options import ReadOptions
+from reprogate.data.table import Edit, Progress, Table, strings
+from reprogate.data.text import LineSource, Text, numbered_lines
 
 _CAPITALISED = re.compile(r"[A-Z][a-z']*")
 
 
-def recognises(data: Content) -> bool:
+def recognises(data: Content, options: ReadOptions) -> bool:
     """Say whether the lines' first words repeat as classes do, and do not just open sentences."""
     sample = data[: 1 << 18].decode(errors="replace").split("\n")
     lines = [words for line in sample if len(words := line.split(" ", 2)) > 1]
@@ -22,7 +22,7 @@ def recognises(data: Content) -> bool:
     return labelled and not any(re.search(r"[\t;|]|,\S|,$", word) for word in counts)
 
 
-def read(text: Text) -> Table:
+def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     lines = numbered_lines(text)
     rows = [_split(line) for line in lines.values()]
 
@@ -32,7 +32,7 @@ def read(text: Text) -> Table:
 
     source = LineSource(text, list(lines), list(lines.values()), rewrite)
     columns = [strings([row[at] for row in rows]) for at in (0, 1)]
-    return Table(None, columns, source, ["a label before the first space"], roles=(1, 0))
+    return Table(None, columns, source, "label-first", roles=(1, 0))
 
 
 def _split(line: str) -> tuple[str, str]:

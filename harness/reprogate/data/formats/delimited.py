@@ -4,40 +4,66 @@ pyarrow reads each chunk that is regular. A chunk that is not is read record by 
 bad row keeps its number and takes no other row with it.
 """
 
+import bisect
 import codecs
+import functools
 import itertools
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pyarrow
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from reprogate.data import limits
-from reprogate.data.content import Content, count_lines, release
-from reprogate.data.delimited_source import DIRECTIVE, Chunk, DelimitedSource
-from reprogate.data.dialect import LINE_END, Dialect
-from reprogate.data.header import find_start
+from reprogate.data.content import (
+    WORTH_SPILLING,
+    Content,
+    count_line_feeds,
+    count_lines,
+    release,
+    spill_tables,
+)
+from reprogate.data.formats import label_first
+from reprogate.data.formats.dialect import LINE_END, SAMPLE_RECORDS, Dialect, check_width, sniff
+from reprogate.data.guess.header import find_start, names_in
 from reprogate.data.options import ReadOptions
-from reprogate.data.sniffing import SAMPLE_RECORDS, check_width, sniff
-from reprogate.data.spill import WORTH_SPILLING, spill_tables
-from reprogate.data.table import Progress, Table
+from reprogate.data.table import Edit, Progress, Table
 from reprogate.data.text import Text
 
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 4
 _LINE = re.compile(rb"[^\r\n]*+" + LINE_END)
-_SEPARATOR_NAMES = {b",": "comma", b"\t": "tab", b";": "semicolon", b" ": "space"}
+_DIRECTIVE = re.compile(rb"sep=([ -/:-@|\t])" + LINE_END)  # Excel's way to name the separator
+_FEW_ROWS = 8
 
 
 def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
+    """Read CSV or TSV. Without a header, a separator that most rows do not fit is none."""
+    table = _read_delimited(text, options, progress)
+    has_usual_names = table.names and len(table.names) > 1 and names_in(table.names, options)
+    if options.format or options.separator is not None or has_usual_names:
+        return table
+    unfit = len(table.columns) < 2 or 2 * len(table.malformed) > table.rows
+    if (unfit or table.malformed) and label_first.recognises(text.data, options):
+        return label_first.read(text, options, progress)
+    if unfit and len(table.columns) > 1:
+        raise limits.Unreadable(
+            "has no separator that fits most of its rows. Name its --separator, or its --format."
+        )
+    return table
+
+
+def _read_delimited(text: Text, options: ReadOptions, progress: Progress) -> Table:
     data, notes = text.data, list[str]()
     start = sum(
         len(line[0]) for line in itertools.islice(_LINE.finditer(data), options.skip_lines or 0)
     )
-    directive = DIRECTIVE.match(data, start)
+    directive = _DIRECTIVE.match(data, start)
     if directive:
         start = directive.end()
         options = replace(options, separator=options.separator or directive[1].decode())
@@ -76,9 +102,10 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     if titles:
         notes.append(f"took the {count_lines(data, 0, head)} lines above the header for a title")
     columns = whole.columns if chunks else []
-    source = DelimitedSource(text, dialect, head, body, chunks)
-    read_as = [*_describe(dialect), "a header" if names else "no header"]
-    return Table(names, columns, source, read_as, malformed, notes, stray_quotes=not dialect.quote)
+    source = _Source(text, dialect, head, body, chunks)
+    table = Table(names, columns, source, "csv", malformed, notes)
+    table.punctuation, table.has_header = dialect, bool(names)
+    return table
 
 
 def _joined(tables: list[pyarrow.Table], schema: pyarrow.Schema) -> pyarrow.Table:
@@ -195,10 +222,85 @@ def _check_ending(data: Content, dialect: Dialect, last_problem: str, options: R
         raise limits.truncated("it ends inside a quoted field (if not, pass --quote none)")
 
 
-def _describe(dialect: Dialect) -> Iterator[str]:
-    name = _SEPARATOR_NAMES.get(dialect.separator, repr(dialect.separator.decode()))
-    yield f"{name}-separated{' with a space after each' if dialect.spaced else ''}"
-    if dialect.quote != b'"':
-        yield f"quoted with {dialect.quote.decode()}" if dialect.quote else "no quoting"
-    if dialect.backslash:
-        yield "backslash escapes"
+class Chunk(NamedTuple):
+    """A run of whole records."""
+
+    start: int
+    end: int
+    lines: int
+    first_row: int
+    table: pyarrow.Table
+
+
+@dataclass
+class _Source:
+    """Maps rows back to their line numbers and original bytes."""
+
+    text: Text
+    dialect: Dialect
+    head: int  # where the header starts
+    body: int  # where the first row starts
+    chunks: Sequence[Chunk]
+
+    def lines(self, rows: Sequence[int]) -> list[int]:
+        wanted, found = sorted(set(rows)), dict[int, int]()
+        line = 1 + count_lines(self.text.data, 0, self.body)
+        for chunk in self.chunks:
+            if len(found) == len(wanted):
+                break
+            here = wanted[
+                len(found) : bisect.bisect_left(wanted, chunk.first_row + len(chunk.table))
+            ]
+            offsets = self._lines_within(chunk, [row - chunk.first_row for row in here])
+            found |= {row: line + offset for row, offset in zip(here, offsets, strict=True)}
+            line += chunk.lines
+            release(self.text.data)
+        return [found[row] for row in rows]
+
+    def _lines_within(self, chunk: Chunk, rows: list[int]) -> list[int]:
+        """Return each row's line offset from the start of the chunk."""
+        data, table, ends = self.text.data, chunk.table, chunk.lines
+        if not rows or (ends == len(table) and data[chunk.end - 1 : chunk.end] in b"\r\n"):
+            return rows
+        if len(rows) <= _FEW_ROWS and data[chunk.end - 1 : chunk.end] == b"\n":
+            # If the values' own line ends explain all the others, then no line is blank.
+            *above, total = (row + _newlines(table, row) for row in (*rows, len(table)))
+            if total == ends:
+                return above
+        offsets, position, line = [], chunk.start, 0
+        for record in self.dialect.records(data, chunk.start, chunk.end):
+            line += count_lines(data, position, record.start())
+            position = record.start()
+            offsets.append(line)
+        return [offsets[row] for row in rows]
+
+    @functools.cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return [record.span() for record in self.dialect.records(self.text.data, self.body)]
+
+    def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
+        data = self.text.data
+        above, records = data[: self.head], [data[slice(*self._spans[row])] for row in rows]
+        if edit is not None:
+            directive = _DIRECTIVE.match(above)
+            kept = directive.end() if directive else 0
+            above = above[:kept] + edit(None, None, above[kept:].decode()).encode()
+            records = [self._edit(*pair, edit) for pair in zip(rows, records, strict=True)]
+        return self.text.encode(b"".join([above, data[self.head : self.body], *records]))
+
+    def _edit(self, row: int, record: bytes, edit: Edit) -> bytes:
+        content, dialect = next(self.dialect.records(record, 0))[1], self.dialect
+        fields = [
+            dialect.field(edit(row, column, dialect.value(field)), dialect.is_quoted(field))
+            for column, field in enumerate(dialect.raw_fields(content))
+        ]
+        return dialect.join(fields) + record[len(content) :]
+
+
+def _newlines(table: pyarrow.Table, rows: int) -> int:
+    """Count the line feeds inside the values of a parsed chunk's first ``rows`` rows."""
+    count = 0
+    for column in table.columns:
+        size = pc.sum(pc.binary_length(column.slice(0, rows))).as_py()
+        count += count_line_feeds(column.chunk(0).buffers()[2][:size].to_pybytes()) if size else 0
+    return count

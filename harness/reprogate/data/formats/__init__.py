@@ -1,0 +1,1 @@
+"""One module for each format. ``options.FORMATS`` lists them, and says what each must define."""
