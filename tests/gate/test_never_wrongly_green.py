@@ -144,7 +144,7 @@ def test_an_absent_baseline(folder):
     [
         ('{"schema": 1, "cells": {"clean-tr', "cut short"),
         ("", "cut short"),
-        ('{"schema": 2, "cells": {}}', "Upgrade reprogate"),
+        ('{"schema": 3, "cells": {}}', "Upgrade reprogate"),
         ('{"schema": 1}', "cells"),
         ('{"schema": 1, "cells": {"nonsense": {"outcome": "pass"}}}', "not a cell id"),
     ],
@@ -194,7 +194,7 @@ def test_a_regression_names_the_versions_that_changed(folder):
     ran = folder.mode("raise").run(*CONTROL)
     assert ran.cell["changes"] == [{"package": "fastmath", "before": "1.0", "now": "2.0"}]
     assert "fastmath 1.0 -> 2.0" in ran.err
-    assert json.loads((folder.path / "reprogate.baseline.json").read_text())["schema"] == 1
+    assert json.loads((folder.path / "reprogate.baseline.json").read_text())["schema"] == 2
 
 
 def test_only_a_scenario_without_a_target_could_run(folder):

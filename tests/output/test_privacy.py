@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reprogate.output.privacy.private_rows import PrivateRows
-from reprogate.output.privacy.sealing import is_same, private_signature
+from reprogate.output.privacy.signatures import private_signature
+from reprogate.project.stored.signatures import is_same
 
 ROW = "Zelda Quorn wrote about case 0 call 555-867-5309 Müller"
 TEXTS = [ROW, "患者は田中さんです", "Ωμέγα O'Brien_77 <kj@x.example>\nSW19 12-34"]
@@ -78,7 +79,7 @@ def test_failures_in_the_files_own_words_are_told_apart_by_their_lines():
     assert not is_same(one, other, None)
 
 
-def test_an_open_signature_matches_though_its_module_is_a_word_of_the_rows():
+def test_a_readable_signature_matches_though_its_module_is_a_word_of_the_rows():
     error = "zelda.errors.ParserError: bad"
     assert is_same(f"exception: {error}", *private_signature("exception", error, ROWS))
 

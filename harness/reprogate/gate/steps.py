@@ -11,7 +11,6 @@ from reprogate.gate.planning.code_state import code_state
 from reprogate.gate.planning.plan import Facts, Plan, Rows, make_plan
 from reprogate.gate.planning.shards import take_shard
 from reprogate.gate.request import Request
-from reprogate.gate.running import last_failed
 from reprogate.gate.running.execution import Execution
 from reprogate.gate.running.loading import Run, load
 from reprogate.output.privacy.results_door import ResultsDoor
@@ -103,7 +102,7 @@ def record(run: Run, results: Results) -> None:
         return
     file = run.baseline_file if run.request.update_baseline else None
     recorded = file is not None and recording.update(file, results, run.request.force)
-    last_failed.remember(run.project, results, recorded)
+    recording.remember_failed(run.project, results, recorded)
 
 
 def _shard_inputs(run: Run) -> list[object]:

@@ -10,9 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from reprogate.errors import UsageError, unknown
 from reprogate.project.files import read_bytes
-from reprogate.project.report import SCHEMA
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_Document = TypeVar("_Document", bound="Document")
+
+
+class Part(BaseModel):
+    """A part of a document."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
 
 class ConfigTable(BaseModel):
@@ -37,7 +43,7 @@ class Document(BaseModel):
             return json.dumps(self.model_dump(), indent=2, ensure_ascii=False, default=str) + "\n"
 
 
-def read_document(path: Path, model: type[_Model], what: str, remedy: str) -> _Model:
+def read_document(path: Path, model: type[_Document], what: str, remedy: str) -> _Document:
     """Read a JSON document of a schema that this release knows."""
     try:
         content = json.loads(read_bytes(path, what))
@@ -46,13 +52,14 @@ def read_document(path: Path, model: type[_Model], what: str, remedy: str) -> _M
             f"{what} {path} is not valid JSON, or is cut short ({error}). {remedy}"
         ) from None
     version = content.get("schema") if isinstance(content, dict) else None
-    if type(version) is int and version > SCHEMA:
+    known = typing.get_args(model.model_fields["schema_version"].annotation)
+    if type(version) is int and version > max(known):
         raise UsageError(
-            f"{what} {path} has schema {version}, and this reprogate reads up to {SCHEMA}. "
+            f"{what} {path} has schema {version}, and this reprogate reads up to {max(known)}. "
             "Upgrade reprogate."
         )
-    if version != SCHEMA:
-        raise UsageError(f'{what} {path} has no "schema": {SCHEMA}. {remedy}')
+    if version not in known:
+        raise UsageError(f'{what} {path} has no "schema": {max(known)}. {remedy}')
     try:
         return validate(model, content, f"{what} {path}")
     except UsageError as error:

@@ -7,7 +7,7 @@ from reprogate.api.falls import LEAST_FALL, LEAST_FALL_ON_A_SAMPLE, Fall, Score
 from reprogate.api.tasks import TASKS
 from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.cell_key import CONTROL
-from reprogate.project.stored.confusion import Confusion, Tally
+from reprogate.project.stored.predictions import Confusion, Tally
 from reprogate.project.stored.results import CellResult
 from reprogate.project.stored.tolerance import Tolerance
 
@@ -31,8 +31,8 @@ def worsening(
         return None
     falls = _falls(cell, before, tolerances)
     reasons = [f"{name} fell {fall}" for name, fall in falls if fall.is_beyond_chance]
-    if cell.confusion:
-        reasons += _lost_classes(cell.confusion, before)
+    if cell.confusion and (lost := _lost_classes(cell.confusion, before)):
+        reasons.append(lost)
     return "; ".join(reasons) or None
 
 
@@ -62,7 +62,7 @@ def _falls(
     marks_then = marks = None
     if before.marks and cell.marks and before.marks.rows == cell.marks.rows:
         marks_then, marks = before.marks.right, cell.marks.right
-    for name, spelled in _SCORES.items():
+    for name, title in _SCORES.items():
         then, now = before.metrics.get(name), cell.metrics.get(name)
         if then is None or now is None or not rows:
             continue
@@ -72,7 +72,7 @@ def _falls(
         elif name == "spearman":
             variance = (1 - ((then + now) / 2) ** 2) ** 2 * (1 / rows + 1 / max(rows_then, 1))
         scores = Score(then, rows_then, marks_then), Score(now, rows, marks)
-        yield spelled, Fall(*scores, _LEAST_FALL[cell.scenario], name == "macro_f1", variance)
+        yield title, Fall(*scores, _LEAST_FALL[cell.scenario], name == "macro_f1", variance)
 
 
 def _f1_variance(tally: Tally) -> float:
@@ -86,21 +86,21 @@ def _f1_variance(tally: Tally) -> float:
     return 2 * sum(variances) / len(variances) ** 2  # one error counts against two classes
 
 
-def _lost_classes(confusion: Confusion, before: Recorded) -> list[str]:
+def _lost_classes(confusion: Confusion, before: Recorded) -> str | None:
     now, then = confusion.tally(), confusion.baseline
     present = sum(map(bool, now.rows))
     if present > 1 and sum(map(bool, now.predicted)) == 1:
-        # A baseline from before classes were counted shows it by the mean of their accuracies.
-        above_constant = before.metrics.get("macro_accuracy", 0) > 1 / present + 1e-5
-        varied = sum(map(bool, before.classes.predicted)) > 1 if before.classes else above_constant
-        return ["it predicts one class for every row"] * varied
+        did_better = before.metrics.get("macro_accuracy", 0) > 1 / present + 1e-5
+        return "it predicts one class for every row" if did_better else None
     lost = [
         name
         for at, name in enumerate(confusion.classes)
         if then and not now.predicted[at] and _was_learned(then, at, now.rows[at])
     ]
-    more = f" and {len(lost) - _CLASSES_NAMED} more" if lost[_CLASSES_NAMED:] else ""
-    return [f"it no longer predicts class {', '.join(lost[:_CLASSES_NAMED])}{more}"] * bool(lost)
+    if not lost:
+        return None
+    more = f" and {len(lost) - _CLASSES_NAMED} more" if len(lost) > _CLASSES_NAMED else ""
+    return f"it no longer predicts class {', '.join(lost[:_CLASSES_NAMED])}{more}"
 
 
 def _was_learned(then: Tally, at: int, rows: int) -> bool:

@@ -1,4 +1,4 @@
-"""``--update-baseline``: deciding whether results may be recorded, and merging them in."""
+"""What a run leaves for the next one: the baseline, and the list of its red cells."""
 
 import contextlib
 import json
@@ -6,15 +6,34 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from reprogate.errors import GREEN, RED
+from reprogate.errors import GREEN, RED, UsageError
 from reprogate.gate.judging import gate
 from reprogate.gate.judging.remarks import unobserved
+from reprogate.output.privacy.door import Door
+from reprogate.output.privacy.private_rows import is_plain_text
+from reprogate.project.config.project import Project
+from reprogate.project.documents import read_document
 from reprogate.project.files import write_atomically
-from reprogate.project.stored.baseline import Baseline, Recorded, load_baseline
+from reprogate.project.journal import Journal
+from reprogate.project.stored.baseline import Baseline, Recorded
 from reprogate.project.stored.cell_key import CONTROL, CellKey
+from reprogate.project.stored.migrations import Migration
 from reprogate.project.stored.results import Results
+from reprogate.project.stored.signatures import is_same
 
 _UNFIT = ("error", "flaky", "lost")
+MIGRATION = Migration(Door().hide, is_plain_text)
+
+
+def load_baseline(path: Path, may_be_absent: bool = False) -> Baseline:
+    if not path.exists():
+        if may_be_absent:
+            return Baseline(cells={})
+        raise UsageError(f"baseline {path} does not exist. Record it with --update-baseline.")
+    remedy = "Restore it from version control, or delete it and use --update-baseline."
+    baseline = read_document(path, Baseline, "baseline", remedy)
+    MIGRATION.upgrade_baseline(baseline)
+    return baseline
 
 
 def update(file: Path, results: Results, force: bool) -> bool:
@@ -24,7 +43,7 @@ def update(file: Path, results: Results, force: bool) -> bool:
     unfit = None if force else _why_unfit(results)
     if unfit:
         results.exit_code = RED
-        results.summary = f"{file} was not updated: {unfit}. Mend that, or add --force."
+        results.summary = f"{file} was not updated: {unfit}. Fix that, or add --force."
         return False
     if unobserved(results) and not force:
         results.summary = f"{file} was not updated: {unobserved(results)[0]}"
@@ -52,7 +71,7 @@ def _why_unfit(results: Results) -> str | None:
 
 
 def _record(path: Path, results: Results) -> int:
-    """Merge the run into the file. Give the number of cells whose record changed."""
+    """Merge the run into the file. Return the number of cells whose record changed."""
     with _locked(path):
         # Read again: another run may have recorded other cells since this one started.
         old = load_baseline(path, may_be_absent=True)
@@ -60,12 +79,14 @@ def _record(path: Path, results: Results) -> int:
         content = {"schema": new.schema_version, **new.model_dump(exclude_defaults=True)}
         text = json.dumps(content, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
         write_atomically(path, text.encode(), "the baseline")
+    ids = {*old.cells, *new.cells}
+    return sum(_differs(old.cells.get(id), new.cells.get(id)) for id in ids)
 
-    def state(baseline: Baseline, id: str) -> object:
-        cell = baseline.cells.get(id)
-        return cell and (cell.outcome, cell.signature)
 
-    return sum(state(old, id) != state(new, id) for id in {*old.cells, *new.cells})
+def _differs(old: Recorded | None, new: Recorded | None) -> bool:
+    if old is None or new is None or old.outcome != new.outcome:
+        return True
+    return not is_same(old.signature or "", new.signature or "")
 
 
 def _merged(old: Baseline, results: Results) -> Baseline:
@@ -110,3 +131,23 @@ def _locked(path: Path) -> Iterator[None]:
             stack.callback(os.close, folder)
             lock_descriptor(folder)
         yield
+
+
+def last_failed(project: Project) -> list[str]:
+    """Give the ids of the cells that were red, or could not be judged, when they last ran."""
+    return _journal(project).entries
+
+
+def remember_failed(project: Project, results: Results, recorded: bool) -> None:
+    """Save the ids of red and unjudged cells, keeping earlier ones that this run left out."""
+    journal = _journal(project)
+    whole = not results.shards and not any(selection.narrowed for selection in results.selections)
+    kept = set() if whole else set(journal.entries) - {cell.id for cell in results.cells}
+    bad = {cell.id for cell in results.cells if cell.red or cell.verdict == "error"}
+    journal.entries = sorted(kept if recorded else kept | bad)
+    journal.save()
+
+
+def _journal(project: Project) -> Journal[list[str]]:
+    """It lies in the user's cache, so that the project may be read-only."""
+    return Journal("last-failed", bytes((project.file or project.root).resolve()), list[str])

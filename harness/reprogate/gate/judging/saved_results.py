@@ -6,11 +6,11 @@ from pathlib import Path
 from reprogate.errors import UsageError
 from reprogate.gate.judging import gate
 from reprogate.gate.judging.control import share_control_faults
+from reprogate.gate.judging.recording import MIGRATION, load_baseline
 from reprogate.gate.judging.remarks import unreported_metrics
 from reprogate.gate.judging.verdicts import set_verdict
 from reprogate.gate.planning.shards import absence, join_shards
 from reprogate.project.documents import read_document
-from reprogate.project.stored.baseline import load_baseline
 from reprogate.project.stored.results import Results, Shards
 from reprogate.project.stored.selection import Axes, Selection
 
@@ -20,8 +20,7 @@ def load_results(paths: Sequence[Path], baseline: Path | None, to_record: bool =
 
     With a ``baseline`` the cells are judged again; without one the saved verdicts stand.
     """
-    remedy = "Give a file that `reprogate run --json` wrote."
-    files = [(path, read_document(path, Results, "results", remedy)) for path in paths]
+    files = [(path, _read(path)) for path in paths]
     shards = join_shards(files)
     if shards and shards.baselines[1:] and baseline is None:
         raise UsageError("the shards had different baselines. Gate them with --baseline FILE.")
@@ -44,6 +43,13 @@ def load_results(paths: Sequence[Path], baseline: Path | None, to_record: bool =
         gate.conclude(results)
     else:
         gate.gate(results, recorded)
+    return results
+
+
+def _read(path: Path) -> Results:
+    remedy = "Give a file that `reprogate run --json` wrote."
+    results = read_document(path, Results, "results", remedy)
+    MIGRATION.upgrade_results(results)
     return results
 
 

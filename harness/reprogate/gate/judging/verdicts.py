@@ -5,10 +5,10 @@ from typing import assert_never
 
 from reprogate.api.cell import UNJUDGED
 from reprogate.gate.judging.own_data import worsening
-from reprogate.output.privacy.sealing import fit_to_show, is_same
 from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.predictions import changed_predictions, comparable
 from reprogate.project.stored.results import CellResult, Outcome, Verdict
+from reprogate.project.stored.signatures import is_same
 from reprogate.project.stored.tolerance import Tolerance
 
 
@@ -53,23 +53,28 @@ def set_verdict(
         cell.passed_on_rerun,
         cell.open_checksum,
     )
-    was = ""
-    if before is not None:
-        stored = before.signature
-        stored = fit_to_show(stored) if stored and cell.data else stored
-        was = f"the baseline has {f'`{stored}`' if stored else 'a pass'}"
-    cell.reason = {
-        "regression": was,
-        "fixed": f"{was}. Record the fix with --update-baseline, or the bug could return as known",
-        "flaky": "it failed, and then passed in a fresh process",
-        "lost": was or f"{untested} is required, and none of its cells passed or failed",
-    }.get(cell.verdict, "")
+    cell.reason = _reason(cell.verdict, before, untested)
     if cell.confusion:
         cell.confusion.compare_with(before.classes if before else None)
     if cell.verdict == "pass" and before:
         drift = _drift(cell, before, tolerances) or worsening(cell, before, tolerances)
         if drift:
             cell.verdict, cell.reason = "regression", drift
+
+
+def _reason(verdict: Verdict, before: Recorded | None, untested: str | None) -> str:
+    if verdict == "flaky":
+        return "it failed, and then passed in a fresh process"
+    if verdict not in ("regression", "fixed", "lost"):
+        return ""
+    if before is None:
+        return f"{untested} is required, and none of its cells passed or failed"
+    was = (
+        f"the baseline has `{before.signature}`" if before.signature else "the baseline has a pass"
+    )
+    if verdict == "fixed":
+        return f"{was}. Record the fix with --update-baseline, or the bug could return as known"
+    return was
 
 
 def _drift(cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]) -> str | None:

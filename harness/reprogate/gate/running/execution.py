@@ -17,9 +17,8 @@ from reprogate.gate.running.tasks import submit
 from reprogate.project.config.envs import EnvConfig
 from reprogate.project.config.targets import TargetConfig
 from reprogate.project.stored.cell_key import CONTROL, CPU, CellKey
-from reprogate.project.stored.confusion import Confusion, Tally
-from reprogate.project.stored.predictions import Marks, Predictions
-from reprogate.project.stored.results import CellResult, Where
+from reprogate.project.stored.predictions import Confusion, Marks, Predictions, Tally
+from reprogate.project.stored.results import CellResult
 from reprogate.runtime.protocol import Answer
 
 _NO_GPU_FAULTS = ("cuda-driver", "device-ordinal")
@@ -45,16 +44,7 @@ class Execution:
         self._controls: dict[CellKey, Answer] = {}
         self._control_locks: dict[CellKey, threading.Lock] = {}
         # pydantic finishes a model on first use. If two threads meet there, one gets no fields.
-        for model in (
-            CellResult,
-            Confusion,
-            Marks,
-            Predictions,
-            Tally,
-            Where,
-            EnvConfig,
-            TargetConfig,
-        ):
+        for model in (CellResult, Confusion, Marks, Predictions, Tally, EnvConfig, TargetConfig):
             model.model_rebuild()
 
     def run_all(self, finished: Callable[[CellResult], None]) -> None:

@@ -16,17 +16,17 @@ from reprogate.api.trial import Trial
 from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.envs.executors.capacity import Capacity, local_capacity
 from reprogate.errors import UsageError, require_posix, unknown
+from reprogate.gate.judging.recording import last_failed, load_baseline
 from reprogate.gate.planning.cell_tasks import check_fit, follows_run, own_tasks
 from reprogate.gate.planning.names import select
 from reprogate.gate.request import Request
-from reprogate.gate.running import last_failed
 from reprogate.gate.running.tasks import Tasks
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.config.variables import require_values
 from reprogate.project.files import check_writable
 from reprogate.project.plugins import Catalogue, load_catalogue
-from reprogate.project.stored.baseline import Baseline, load_baseline
+from reprogate.project.stored.baseline import Baseline
 from reprogate.project.stored.selection import Axes, Selection
 
 _DEFAULT_BASELINE = "reprogate.baseline.json"
@@ -155,7 +155,7 @@ def _select(
     request: Request, project: Project, catalogue: Catalogue, capacity: Capacity, data: str | None
 ) -> Selection:
     flags = Axes(**{axis: list(getattr(request, axis)) for axis in Axes.model_fields})
-    red = last_failed.recall(project) if request.last_failed else None
+    red = last_failed(project) if request.last_failed else None
     if red == []:
         raise UsageError("no cell was red in the last run here. Run without --last-failed.")
     return select(project, catalogue, flags, data, red, capacity.gpus)

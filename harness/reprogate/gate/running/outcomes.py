@@ -1,15 +1,16 @@
 """Turning a worker's answer into a cell's result: with a signature that may be committed."""
 
+from reprogate.api.findings import Where
 from reprogate.api.generated import generated_trial
 from reprogate.causes.signature import signature
 from reprogate.gate.running.loading import Run
 from reprogate.output.privacy.private_rows import PrivateRows
 from reprogate.output.privacy.quotations import Quotations
-from reprogate.output.privacy.sealing import private_signature, public_signature
+from reprogate.output.privacy.signatures import private_signature
 from reprogate.project.stored.cell_key import CellKey
-from reprogate.project.stored.confusion import Confusion
-from reprogate.project.stored.predictions import Marks
-from reprogate.project.stored.results import CellResult, Where
+from reprogate.project.stored.predictions import Confusion, Marks
+from reprogate.project.stored.results import CellResult
+from reprogate.project.stored.signatures import masked
 from reprogate.runtime.protocol import Answer
 from reprogate.runtime.redaction import redact
 from reprogate.text import encodable
@@ -61,8 +62,8 @@ class OutcomeReader:
             if rows:
                 cell.signature, cell.open_checksum = private_signature(kind, message, rows, code)
             else:
-                opened = signature(kind, message if key.data else self._generated.hide(message))
-                cell.signature = opened if is_public else public_signature(opened, self._door)
+                full = signature(kind, message if key.data else self._generated.hide(message))
+                cell.signature = full if is_public else masked(full, self._door.hide(full))
             if place:
                 cell.where = Where(
                     file=encodable(place["file"]), line=place["line"], cell=place["cell"]

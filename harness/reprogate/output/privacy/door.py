@@ -31,7 +31,10 @@ _INFLECTED = re.compile(
     r"^(?:lib(?=[a-z]{4,}$)|(?=[a-z]{4,}(?:s|ed|ing|ly)$))([a-z]+?)(?:s|ed|ing|ly)?$"
 )
 _GAP = re.compile(rf"{DATA}(?:[^\w\n<'\"]{{0,2}}{DATA})+")
-_LONGEST_NUMBERS, _LONGEST_LETTERS = 6, 2  # in a row. More may be a text, as ids or spelled out.
+_LONGEST_NUMBERS, _LONGEST_LETTERS = (
+    6,
+    2,
+)  # in a row. More may be a text, as ids or letter by letter.
 _WORDS_OF_A_ROW = 15  # of which at least one is not public
 
 # A number may be an account's or a telephone's. These places show that it measures something.
@@ -67,7 +70,7 @@ class Door:
         self.words: set[str] = set()
 
     def admit(self, *code: str) -> None:
-        """Take the words of some code for public, apart from its secrets."""
+        """Treat the words of some code as public, apart from its secrets."""
         for each in code:
             self.words |= words_in(each)
 
@@ -79,7 +82,8 @@ class Door:
         """The same, for the scripts that a command names, or holds after ``-c``."""
         self.admit_files(Path(word) for word in words if "\0" not in word)
         for flag, word in itertools.pairwise(words):
-            self.admit(word * (flag in ("-c", "-m")))
+            if flag in ("-c", "-m"):
+                self.admit(word)
 
     def is_public(self, text: str) -> bool:
         """Say whether all of a text may be shared, whether or not the door is open."""
@@ -138,7 +142,7 @@ class Door:
             for at in unknown
             if not (tokens[at].start() in measured and re.match(r"v?\d", tokens[at][0]))
         }
-        hidden |= set(_spelled_out(text, tokens))
+        hidden |= set(_listed_pieces(text, tokens))
         # A number beside a private word belongs to it, and so does the rest of a name: Ann Long.
         pairs = [*itertools.pairwise(range(len(tokens)))]
         for one, other in [*pairs, *((b, a) for a, b in reversed(pairs))]:
@@ -157,13 +161,12 @@ class Door:
             return True
         # As in BertForTokenClassification, or layer12.
         parts = _PARTS.findall(word)
-        return (
-            len(parts) > 1
-            and len(parts[0]) > 1
-            and all(
-                len(p) < 3 if p.isdigit() else len(p) > 1 and self._has(p.lower()) for p in parts
-            )
-        )
+        return len(parts) > 1 and len(parts[0]) > 1 and all(map(self._knows_part, parts))
+
+    def _knows_part(self, part: str) -> bool:
+        if part.isdigit():
+            return len(part) < 3
+        return len(part) > 1 and self._has(part.lower())
 
     def _has(self, word: str) -> bool:
         forms = (word, *(stem + e for stem in _INFLECTED.findall(word) for e in ("", "e")))
@@ -184,7 +187,7 @@ def _quotations_around(text: str, hidden: Sequence[Span]) -> Iterator[Span]:
             yield quoted.span(2)
 
 
-def _spelled_out(text: str, tokens: Sequence[re.Match[str]]) -> Iterator[int]:
+def _listed_pieces(text: str, tokens: Sequence[re.Match[str]]) -> Iterator[int]:
     """Find a text that is printed as a list of letters, or of ids."""
 
     def kind(at: int) -> int:

@@ -1,7 +1,7 @@
 """Keeping rows that are known out of a message or a log, even where their words are public.
 
-A word is shown only if it is known not to be private: either no part of the rows spells it, in any
-case and with any separators, or it is one of the plain words of which errors are made.
+A word is shown only if it is known not to be private: either no part of the rows contains it, in
+any case and with any separators, or it is one of the plain words of which errors are made.
 """
 
 import functools
@@ -11,8 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from reprogate.output.privacy.haystack import Haystack
-from reprogate.output.privacy.quotations import DATA, Quotations, Span, cover
+from reprogate.output.privacy.quotations import DATA, Haystack, Quotations, Span, cover
 
 # Beyond ASCII, in the ways that Python, JSON, URLs and HTML escape it.
 _ESCAPE = (
@@ -24,7 +23,7 @@ _TOKEN = re.compile(
     rf"(?i:(?P<escape>{_ESCAPE})|{_SEPARATOR})|<(?:data|secret|n|path|url|id|time|size|address)>"
     r"|(?P<word>(?:[^\W_]|[\u0300-\u036f])+)|(?P<symbol>[^\s\0-\x7f\u2010-\u2027\u2500-\u259f])"
 )
-_NOT_SPELLED = re.compile(r"[^\w \n]|_")
+_NOT_A_LETTER = re.compile(r"[^\w \n]|_")
 _FRAME = re.compile(
     r'(?m)^ +File "[^"\n]+", line \d+(?:, in \S+)?$(?:\n {4}.*)?|\(most recent call \w+\)'
 )
@@ -42,7 +41,7 @@ def _public_words() -> frozenset[str]:
     return frozenset(Path(__file__).with_name("public_words.txt").read_text("ascii").split())
 
 
-def is_public(text: str) -> bool:
+def is_plain_text(text: str) -> bool:
     """Say whether a text is made only of words that tell nothing of anybody's rows."""
     return all(map(is_plain, tokens_of(text)))
 
@@ -60,32 +59,34 @@ class PrivateRows:
         if not (text and self._lines):
             return text
         tokens = tokens_of(text)
-        spelled = [_spelling(token[0]) for token in tokens]
-        safe = {_spelling(token[0]) for token in tokens_of(code)}
-        counts = {found.span(): _spelling(found[0]) for found in _COUNTED.finditer(text)}
-        quoted = self._haystack.holding(counts.values())
+        letters = [_letters(token[0]) for token in tokens]
+        safe = {_letters(token[0]) for token in tokens_of(code)}
+        counts = {found.span(): _letters(found[0]) for found in _COUNTED.finditer(text)}
+        quoted = self._haystack.containing(counts.values())
         exempt = [span for span, count in counts.items() if count not in quoted]
         exempt += (frame.span() for frame in _FRAME.finditer(text))
         shown = {at for span in exempt for at in range(*span)}
         suspects = [
             at
             for at, token in enumerate(tokens)
-            if not (is_plain(token) or spelled[at] in safe or token.start() in shown)
+            if not (is_plain(token) or letters[at] in safe or token.start() in shown)
         ]
-        held = self._haystack.holding(spelled[at] for at in suspects)
-        hidden = {at for at in suspects if spelled[at] in held or self._may_be_foreign(tokens[at])}
+        in_rows = self._haystack.containing(letters[at] for at in suspects)
+        hidden = {
+            at for at in suspects if letters[at] in in_rows or self._may_be_foreign(tokens[at])
+        }
         return _GAP.sub(DATA, cover(text, self.widen(text, tokens, hidden)))
 
     def widen(self, text: str, tokens: Sequence[re.Match[str]], hidden: set[int]) -> list[Span]:
         """Give the spans of the ``hidden`` tokens, and of plain words that quote these rows."""
-        spelled = [_spelling(token[0]) for token in tokens]
-        spans = [tokens[at].span() for at in self._spread(set(hidden), spelled)]
+        letters = [_letters(token[0]) for token in tokens]
+        spans = [tokens[at].span() for at in self._spread(set(hidden), letters)]
         return [*spans, *self._labels_in(text), *self.quotations.find(text)]
 
     def shares_a_phrase(self, text: str) -> bool:
         """Say whether two neighbouring words of a text are neighbours in the rows too."""
-        spelled = (_spelling(token[0]) for token in tokens_of(text))
-        return bool(self._haystack.holding(map("".join, itertools.pairwise(spelled))))
+        letters = (_letters(token[0]) for token in tokens_of(text))
+        return bool(self._haystack.containing(map("".join, itertools.pairwise(letters))))
 
     def _labels_in(self, text: str) -> Iterator[Span]:
         """Find each label, in any letter case unless it is one letter, which may be a word too."""
@@ -94,11 +95,11 @@ class PrivateRows:
             pattern = rf"(?<![^\W_]){re.escape(label)}(?![^\W_])"
             yield from (each.span() for each in re.finditer(pattern, text, re.I * (len(label) > 1)))
 
-    def _spread(self, hidden: set[int], spelled: list[str]) -> set[int]:
+    def _spread(self, hidden: set[int], letters: list[str]) -> set[int]:
         """Add the plain words that go on from a hidden one as the rows do, and split numbers."""
-        pairs = list(map("".join, itertools.pairwise(spelled)))
-        held = self._haystack.holding(pairs)
-        joined = [at for at, pair in enumerate(pairs) if pair in held]
+        pairs = list(map("".join, itertools.pairwise(letters)))
+        in_rows = self._haystack.containing(pairs)
+        joined = [at for at, pair in enumerate(pairs) if pair in in_rows]
         for at in [*joined, *reversed(joined)]:
             if at in hidden or at + 1 in hidden or (pairs[at].isdigit() and len(pairs[at]) > 3):
                 hidden |= {at, at + 1}
@@ -114,7 +115,7 @@ class PrivateRows:
 
     @functools.cached_property
     def _haystack(self) -> Haystack:
-        return Haystack([_spelling("\n".join(line.replace("\n", " ") for line in self._lines))])
+        return Haystack([_letters("\n".join(line.replace("\n", " ") for line in self._lines))])
 
 
 def tokens_of(text: str) -> list[re.Match[str]]:
@@ -127,8 +128,8 @@ def is_plain(token: re.Match[str]) -> bool:
     return is_small or word.lower() in _public_words() or bool(_TYPE.fullmatch(word))
 
 
-def _spelling(text: str) -> str:
+def _letters(text: str) -> str:
     """Reduce a text to its letters and digits, without case or accents."""
-    return _NOT_SPELLED.sub("", unicodedata.normalize("NFKD", text.upper().casefold())).replace(
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKD", text.upper().casefold())).replace(
         " ", ""
     )

@@ -1,14 +1,14 @@
 """Finding where a message plainly quotes some rows, so that it reads the same whichever it quotes.
 
-Users' baselines hold signatures that were made with these rules, so they must not change. They do
-not keep rows private: ``PrivateRows`` does.
+Every signature is made with these rules, so changing one turns known failures into regressions.
+They do not keep rows private: ``PrivateRows`` does.
 """
 
 import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from reprogate.output.privacy.haystack import Haystack
+from ahocorasick_rs import AhoCorasick
 
 Span = tuple[int, int]
 _Suspect = tuple[Span, str]  # it is a quotation if the rows hold this string
@@ -23,6 +23,37 @@ _IDENTIFYING = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|\b(?=\w*\d{3})\w{6,}")
 # Words that errors quote for their own reasons. Hiding them would hide the cause.
 _PUBLIC = {"text", "label", "labels", "loss", "logits", "nan", "none", "null", "na", "n a"}
 _PUBLIC |= {"float", "str", "int", "list", "dict", "nonetype", "cpu", "cuda"}
+_PIECE = 1 << 18
+
+
+class Haystack:
+    """Lines to search. It remembers each answer, since every cell's log asks much the same."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._text = "\n".join(lines)
+        self._known: dict[str, bool] = {}
+
+    def containing(self, needles: Iterable[str]) -> set[str]:
+        """Give those of the needles that occur within a line."""
+        asked = set(filter(None, needles))
+        new = asked - self._known.keys()
+        unfound, searcher = set(new), None
+        for piece in self._pieces():
+            if not unfound:
+                break
+            # A needle that was found is dropped, or a common one would match a million times.
+            searcher = searcher or AhoCorasick(unfound)
+            if found := set(searcher.find_matches_as_strings(piece, overlapping=True)):
+                unfound, searcher = unfound - found, None
+        self._known |= {needle: needle not in unfound for needle in new}
+        return {needle for needle in asked if self._known[needle]}
+
+    def _pieces(self) -> Iterator[str]:
+        start = 0
+        while start < len(self._text):
+            end = self._text.find("\n", start + _PIECE) + 1 or len(self._text)
+            yield self._text[start:end]
+            start = end
 
 
 class Quotations:
@@ -44,8 +75,8 @@ class Quotations:
         if not text or not (self._texts or self.labels):
             return []
         suspects = [*self._quoted(text), *self._runs(text), *self._identifiers(text)]
-        held = self._haystack.holding(needle for _, needle in suspects)
-        spans = [span for span, needle in suspects if needle in held]
+        in_rows = self._haystack.containing(needle for _, needle in suspects)
+        spans = [span for span, needle in suspects if needle in in_rows]
         for label in (each for each in self.labels if len(each) > 2 and each in text):
             spans += (m.span() for m in re.finditer(rf"(?<!\w){re.escape(label)}(?!\w)", text))
         return spans

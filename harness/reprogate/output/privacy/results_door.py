@@ -1,11 +1,7 @@
 """The door for a run's results, whose cells differ in whose code and rows they ran on."""
 
-from typing import TypeVar
-
-from reprogate.output.privacy.door import Door
+from reprogate.output.privacy.door import Door, Report
 from reprogate.project.stored.results import CellResult, Results
-
-Report = TypeVar("Report")
 
 
 class ResultsDoor(Door):
@@ -31,6 +27,4 @@ class ResultsDoor(Door):
         return super().share(report)
 
     def is_own(self, part: object) -> bool:
-        if isinstance(part, CellResult):
-            return part.id in self.public_cells
-        return False
+        return isinstance(part, CellResult) and part.id in self.public_cells

@@ -1,1 +1,1 @@
-"""The records of a run: cell ids, selections, results and baselines."""
+"""The records of a run: cell ids, selections, signatures, results and baselines."""

@@ -1,23 +1,18 @@
 """The baseline: recorded outcomes, in a file that gets committed and reviewed."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import Field, model_validator
 
-from reprogate.errors import UsageError
-from reprogate.project.documents import Document, read_document
+from reprogate.project.documents import Document, Part
 from reprogate.project.stored.cell_key import CellKey
-from reprogate.project.stored.confusion import Tally
-from reprogate.project.stored.predictions import Marks, Predictions
+from reprogate.project.stored.predictions import Marks, Predictions, Tally
 from reprogate.project.stored.results import VersionChange
 
 
-class Recorded(BaseModel):
+class Recorded(Part):
     """One cell as it was recorded. It holds no log and no message."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
     outcome: Literal["pass", "fail"]
     signature: str | None = None
@@ -40,6 +35,7 @@ class Recorded(BaseModel):
 class Baseline(Document):
     """Recorded outcomes by cell id, and the versions installed in each environment."""
 
+    schema_version: Literal[1, 2] = Field(default=2, alias="schema")  # type: ignore[assignment]
     cells: dict[str, Recorded]
     environments: dict[str, dict[str, str]] = {}
 
@@ -61,12 +57,3 @@ class Baseline(Document):
             for package in sorted({*then, *now})
             if then.get(package) != now.get(package)
         ]
-
-
-def load_baseline(path: Path, may_be_absent: bool = False) -> Baseline:
-    if not path.exists():
-        if may_be_absent:
-            return Baseline(cells={})
-        raise UsageError(f"baseline {path} does not exist. Record it with --update-baseline.")
-    remedy = "Restore it from version control, or delete it and use --update-baseline."
-    return read_document(path, Baseline, "baseline", remedy)

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_serializer, model_validator
 
 from reprogate.api.cell import STEPS, UNJUDGED
+from reprogate.api.findings import Where
 from reprogate.api.tasks import TASKS
-from reprogate.project.documents import Document
+from reprogate.project.documents import Document, Part
 from reprogate.project.stored.cell_key import CellKey
-from reprogate.project.stored.confusion import Confusion
-from reprogate.project.stored.predictions import Marks, Predictions
+from reprogate.project.stored.predictions import Confusion, Marks, Predictions
 from reprogate.project.stored.selection import Axes, Selection, split_selector
 from reprogate.project.stored.tolerance import Tolerance
-from reprogate.text import code_place
 
 Outcome = Literal["pass", "fail", "skip", "error"]
 Verdict = Literal["regression", "fail", "flaky", "lost", "fixed", "error", "known", "skip", "pass"]
@@ -25,11 +24,7 @@ RED: tuple[Verdict, ...] = ("regression", "fail", "flaky", "lost", "fixed")
 WORST_FIRST: tuple[Verdict, ...] = (*RED, "error", "known", "skip", "pass")
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
-
-
-class VersionChange(_Part):
+class VersionChange(Part):
     """A package that differs from when the cell was recorded. ``null`` is not installed."""
 
     package: str
@@ -40,7 +35,7 @@ class VersionChange(_Part):
         return f"{self.package} {self.before or 'absent'} -> {self.now or 'absent'}"
 
 
-class FaultNote(_Part):
+class FaultNote(Part):
     """A catalogue entry, kept so that saved results explain themselves without their plugins."""
 
     cause: str
@@ -48,19 +43,7 @@ class FaultNote(_Part):
     sources: list[str] = []
 
 
-class Where(_Part):
-    """The last place in the user's own code. A file in the config's folder is relative to it."""
-
-    file: str
-    line: int
-    cell: int | None = Field(default=None, exclude_if=lambda cell: cell is None)
-    """In a notebook, the cell's position among all of them, from 1. ``line`` is within it."""
-
-    def __str__(self) -> str:
-        return code_place(self.file, self.line, self.cell)
-
-
-class CellResult(_Part):
+class CellResult(Part):
     """One cell's outcome and verdict."""
 
     OWN: ClassVar = {
@@ -80,7 +63,7 @@ class CellResult(_Part):
     verdict: Verdict = "error"
     signature: str | None = None
     open_checksum: str | None = Field(default=None, exclude_if=lambda each: each is None)
-    """Lets a sealed signature match a baseline that holds it unsealed."""
+    """For a hashed signature: lets it match a baseline that has the failure in another form."""
     message: str = ""
     """What happened: the error, the reason for a skip, or how it passed."""
     fault: str | None = None
@@ -88,6 +71,7 @@ class CellResult(_Part):
     provoked: str = ""
     """What the scenario did, for a failure with no fault."""
     where: Where | None = None
+    """The last place in the user's own code. A file in the config's folder is relative to it."""
     source_line: str = ""
     """The text of the line at ``where``."""
     metrics: dict[str, int | float] = {}
@@ -133,13 +117,19 @@ class CellResult(_Part):
     def red(self) -> bool:
         return self.verdict in RED
 
+    @field_serializer("where")
+    def _omit_absent_cell(self, where: Where | None) -> dict[str, str | int] | None:
+        if where is None:
+            return None
+        return {name: value for name, value in vars(where).items() if value is not None}
+
     @model_validator(mode="after")
     def _check_id(self) -> Self:
         CellKey.parse(self.id, self.data)
         return self
 
 
-class CodeState(_Part):
+class CodeState(Part):
     """Which version of the user's code ran."""
 
     commit: str | None
@@ -154,7 +144,7 @@ class CodeState(_Part):
         return f"commit {self.commit[:12]}{uncommitted}"
 
 
-class Shards(_Part):
+class Shards(Part):
     """Which shards of a plan some results hold."""
 
     held: list[int]
@@ -205,7 +195,7 @@ class Results(Document):
     shards: Shards | None = None
     """``null`` unless these results are only a part of their plan."""
 
-    shows_private: bool = Field(default=False, exclude_if=lambda each: not each)
+    shows_private: bool = False
     """Whether it was written with ``--show-private``."""
 
     def unobserved_targets(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The program of `baseline-1-private.json`: it counts words, and its error quotes a file."""
+"""The program that the stored files judge: it counts words, and its error quotes a file."""
 
 import csv
 import json
@@ -6,6 +6,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
+sys.tracebacklimit = 0
 train, rows = (list(csv.DictReader(Path(p).read_text().splitlines())) for p in sys.argv[1:3])
 if any(not row["text"].strip() for row in train):
     raise ValueError(f"cannot batch the rows of {Path('customer').read_text()}")
