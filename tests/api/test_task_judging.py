@@ -8,9 +8,9 @@ from sklearn.metrics import f1_score
 
 from reprogate import Fail, Row
 from reprogate.api.intake import Intake
-from reprogate.api.predictions import Answer
 from reprogate.api.tasks import make_task
 from reprogate.api.tasks.base import JOIN
+from reprogate.api.tasks.predictions import AnsweredRow
 from reprogate.api.tasks.tokens import entities
 from reprogate.api.trial import Layout
 
@@ -29,7 +29,7 @@ def test_spearman_with_ties():
     rng = random.Random(0)
     true = [rng.randrange(6) for _ in range(200)]
     found = [each + rng.randrange(4) for each in true]
-    answers = [Answer(Row("", str(a)), str(b)) for a, b in zip(true, found, strict=True)]
+    answers = [AnsweredRow(Row("", str(a)), str(b)) for a, b in zip(true, found, strict=True)]
     assert SCORE.measure(answers)["spearman"] == pytest.approx(spearmanr(true, found)[0])
 
 
@@ -40,7 +40,7 @@ def test_micro_f1():
     def label(marks):
         return JOIN.join(name for name, mark in zip("abcd", marks, strict=True) if mark)
 
-    answers = [Answer(Row("", label(a)), label(b)) for a, b in zip(true, found, strict=True)]
+    answers = [AnsweredRow(Row("", label(a)), label(b)) for a, b in zip(true, found, strict=True)]
     assert SETS.measure(answers)["micro_f1"] == pytest.approx(
         f1_score(true, found, average="micro")
     )

@@ -14,16 +14,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from reprogate.api import evidence, predictions, refusals
+from reprogate.api import refusals
 from reprogate.api.csv_files import write_job_rows
 from reprogate.api.exported import Exported
 from reprogate.api.falls import Score
 from reprogate.api.intake import Intake, follow_renaming
-from reprogate.api.learning import Learner
+from reprogate.api.learning import LearningTest
 from reprogate.api.observation import Observation
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
 from reprogate.api.target import Job, Target, Training
-from reprogate.api.tasks import PLAIN
+from reprogate.api.tasks import PLAIN, predictions
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import DataUse, Layout, Row, Trial, lay_out
 
@@ -115,9 +115,7 @@ class Cell:
         try:
             return self._judge_training(training, trial, layout)
         except Fail as wrong:
-            if self.task.one_class_a_row and evidence.became_regression(
-                trial, training.predictions
-            ):
+            if self.task.became_regression(trial, training.predictions):
                 wrong.fault = "labels-became-floats"
             raise
 
@@ -135,7 +133,7 @@ class Cell:
         passed, reached = self.judge(trial), self._reached
         if reached is None or not self._is_users:
             return passed
-        learner = Learner(self.task, self._score, self._intake.ignores_eval)
+        learner = LearningTest(self.task, self._score, self._intake.ignores_eval)
         if self._own_rows is None or learner.beats_trivial_rule(trial, reached):
             learner.check_dependence(trial, reached)
             return passed
@@ -184,7 +182,7 @@ class Cell:
 
     def measure(self, rows: Sequence[Row], predicted: Sequence[str]) -> dict[str, float]:
         """Give the task's metrics for predictions that are spelled as the rows' labels are."""
-        answers = list(map(predictions.Answer, rows, predicted))
+        answers = list(map(predictions.AnsweredRow, rows, predicted))
         return {**self.task.measure(answers), EVAL_ROWS: len(answers)}
 
     def trivial_score(self, trial: Trial) -> float:
@@ -298,8 +296,8 @@ class Cell:
         unpoisoned = self._data == "whole" or trial == self.trial()
         if self._own_rows is not None and unpoisoned:
             self.keep_marks([each.row for each in answers], [each.predicted for each in answers])
-            if task.one_class_a_row:
-                self.confusion = trial.classes, predictions.confusion(answers)
+            if confusion := task.confusion(answers):
+                self.confusion = trial.classes, confusion
         try:
             self._check_answers(answers, trial)
         except Fail as wrong:
@@ -310,12 +308,12 @@ class Cell:
 
     def _answers(
         self, given: Sequence[object], layout: Layout, trial: Trial
-    ) -> list[predictions.Answer]:
+    ) -> list[predictions.AnsweredRow]:
         classes = self.task.classes(trial.train)
         fitted = replace(layout, eval=list(self.task.fit(layout.eval, classes, self._intake)))
         return self.task.read(given, fitted, classes, self._intake)
 
-    def _check_answers(self, answers: Sequence[predictions.Answer], trial: Trial) -> None:
+    def _check_answers(self, answers: Sequence[predictions.AnsweredRow], trial: Trial) -> None:
         if self._own_rows is None:
             self.task.check(answers, None)
         elif self._data == "sample":
@@ -366,7 +364,7 @@ class Cell:
         if not all(math.isfinite(loss) for loss in training.losses):
             raise Fail("NaN loss", "training went on without an error")
 
-    def _clean_answers(self, clean: Trial) -> list[predictions.Answer]:
+    def _clean_answers(self, clean: Trial) -> list[predictions.AnsweredRow]:
         self._judged, layout = clean, lay_out(clean, _FIRST_POSITION)
         given = self.train(layout.train, layout.eval).predictions
         given = () if given is None else given

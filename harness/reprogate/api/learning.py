@@ -19,7 +19,7 @@ _IGNORES_ROWS = "its output does not depend on its training rows"
 _MOST_ROWS = 120
 
 
-class Learner(NamedTuple):
+class LearningTest(NamedTuple):
     task: Task
     score: Callable[[Trial], Score]  # trains the target, and scores it
     ignores_eval: bool  # it scores itself, on a part of its training rows

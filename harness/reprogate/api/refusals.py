@@ -21,11 +21,11 @@ def matches(stop: Stopped, refusal: str | None) -> bool:
     """Say whether ``refusal`` matches the final message, with or without its exception's type."""
     if refusal is None or not _deliberate(stop):
         return False
-    spellings = [stop.summary]
+    forms = [stop.summary]
     typed = _TYPED.fullmatch(stop.summary)
     if typed:
-        spellings += [f"{typed['type']}: {typed['message']}", typed["message"]]
-    return any(re.search(refusal, spelling, re.MULTILINE) for spelling in spellings)
+        forms += [f"{typed['type']}: {typed['message']}", typed["message"]]
+    return any(re.search(refusal, form, re.MULTILINE) for form in forms)
 
 
 def rows_named(stop: Stopped, poisoned: Set[int]) -> set[int]:
@@ -42,8 +42,8 @@ def rows_named(stop: Stopped, poisoned: Set[int]) -> set[int]:
 
 def names_device(stop: Stopped, device: str) -> bool:
     """Say whether the final message names exactly this device."""
-    spelled = re.escape(device).replace(":", r"(?::| device | )")
-    named = re.search(rf"\b{spelled}(?!\d)", stop.summary, re.IGNORECASE)
+    pattern = re.escape(device).replace(":", r"(?::| device | )")
+    named = re.search(rf"\b{pattern}(?!\d)", stop.summary, re.IGNORECASE)
     # "Using device cuda:0" before a silent exit is a log line, not a refusal.
     says_why = _SAYS_NO.search(
         _TYPED.sub(r"\g<message>", stop.summary) if _is_lookup(stop) else stop.summary

@@ -18,7 +18,7 @@ _PROBES = 6
 class Row(NamedTuple):
     """One record. ``None`` is a missing value, which is not the same as an empty string.
 
-    Both are strings in every task: ``Task`` says how they spell a pair, a set, a score or tags.
+    Both are strings in every task: ``Task`` says how they hold a pair, a set, a score or tags.
     """
 
     text: Optional[str]  # noqa: UP045 - typing evaluates these on Python 3.9

@@ -5,17 +5,19 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from reprogate.api import falls, predictions
+from reprogate.api import falls
 from reprogate.api.intake import INTEGERS, MISSING, Intake, is_integer
-from reprogate.api.predictions import Answer
 from reprogate.api.stops import Fail, Unjudged
+from reprogate.api.tasks import predictions
+from reprogate.api.tasks.predictions import AnsweredRow
 from reprogate.api.trial import Layout, Row, Trial
 
 JOIN = "\x1f"  # between the two texts of a pair, and the names of a set. It counts as whitespace.
 PAIRS = "text-pair"  # the feature of a target that reads a second text
+VALIDATION_SHARE = 8  # one in so many of the user's training rows
 _MOST_EXAMPLES = 8
 
 
@@ -37,12 +39,12 @@ class Task(ABC):
     pairs: bool = False
 
     def __str__(self) -> str:
-        return self.name + " pairs" * self.pairs
+        return f"{self.name} pairs" if self.pairs else self.name
 
     @property
     def features(self) -> list[str]:
         """What a plugin's target must declare to be given such rows."""
-        return [self.name] * (not self.one_class_a_row) + [PAIRS] * self.pairs
+        return [self.name, PAIRS] if self.pairs else [self.name]
 
     # Rows
 
@@ -53,7 +55,7 @@ class Task(ABC):
     def prepare(
         self, intake: Intake, own: Trial | None, whole: bool
     ) -> tuple[Trial, Sequence[Row]]:
-        """Give the valid trial and the validation rows, from the user's rows or generated ones."""
+        """Return the valid trial and the validation rows, from the user's or generated rows."""
         if own is None:
             validation = self.generate(intake.fixed, 1).eval if intake.validation else ()
             return self.generate(intake.fixed, 0), validation
@@ -61,8 +63,13 @@ class Task(ABC):
             raise Unjudged(f"{len(absent)} of the data's classes are not in the target's `labels`")
         if not intake.validation:
             return own, ()
-        kept = [row for at, row in enumerate(own.train) if at % 8 != 1]
-        return Trial(kept, own.eval, own.train_poison, own.eval_poison), own.train[1::8]
+        train, validation = self.hold_out(own.train)
+        return replace(own, train=train), validation
+
+    def hold_out(self, rows: Sequence[Row]) -> tuple[Sequence[Row], Sequence[Row]]:
+        """Split the user's training rows into those that stay, and validation rows."""
+        kept = [row for at, row in enumerate(rows) if at % VALIDATION_SHARE != 1]
+        return kept, rows[1::VALIDATION_SHARE]
 
     def names(self, label: str | None) -> list[str]:
         """List the class names in a row's label."""
@@ -72,7 +79,7 @@ class Task(ABC):
         return sorted({name for label in {row.label for row in rows} for name in self.names(label)})
 
     def texts(self, row: Row) -> list[str | None]:
-        """Give a row's one or two texts. Poison with a single text fills both."""
+        """Return a row's one or two texts. Poison with a single text fills both."""
         first, joined, second = (row.text or "").partition(JOIN)
         return [first, second] if joined and self.pairs else [row.text] * (1 + self.pairs)
 
@@ -96,16 +103,16 @@ class Task(ABC):
     # Writing
 
     def order(self, classes: Sequence[str], intake: Intake) -> list[str]:
-        """Give the classes in the order of their ids, and of a row of scores."""
+        """Return the classes in the order of their ids, and of a row of scores."""
         numbers = all(map(is_integer, classes))
         return list(intake.fixed) or sorted(classes, key=int if numbers else str)
 
     def inputs(self, row: Row) -> list[Any]:
-        """Give a row's texts as a program gets them."""
+        """Return a row's texts as a program gets them."""
         return self.texts(row)
 
     def answer(self, row: Row, classes: Sequence[str], intake: Intake) -> Any:
-        """Give a row's label as JSON holds it: null if it is missing."""
+        """Return a row's label as JSON holds it: null if it is missing."""
         if row.label != "" and (row.label and row.label.strip()) in MISSING:
             return None
         names = self.names(row.label)
@@ -115,7 +122,7 @@ class Task(ABC):
         return [ids.get(name, max(ids.values()) + 1) for name in names]
 
     def cell(self, row: Row, classes: Sequence[str], intake: Intake) -> str | None:
-        """Give a row's label as a CSV file holds it."""
+        """Return a row's label as a CSV file holds it."""
         names = self.answer(row, classes, intake)
         return row.label if names is None else self.cell_separator.join(map(str, names))
 
@@ -123,38 +130,44 @@ class Task(ABC):
 
     def read(
         self, given: Sequence[Any], layout: Layout, classes: Sequence[str], intake: Intake
-    ) -> list[Answer]:
+    ) -> list[AnsweredRow]:
         """Pair the scored rows with their predictions, or fail on one of the wrong kind."""
-        predictions.check_count(given, layout)
+        if len(given) != len(layout.eval):
+            raise Fail(
+                "too few predictions" if len(given) < len(layout.eval) else "too many predictions",
+                f"{len(given)} for {len(layout.eval)} rows",
+            )
         labels = self.labels(given, layout, classes, intake)
-        phantoms = {name for label in labels for name in self.names(label)} - {
-            *classes,
-            *intake.fixed,
-        }
-        if phantoms:
-            raise Fail(f"phantom class {min(phantoms)[:40]!r}", "it is not a real class")
-        return [Answer(layout.eval[index], labels[index]) for index in layout.scored]
+        real = {*classes, *intake.fixed}
+        wrong = [label for label in labels if not real.issuperset(self.names(label))]
+        if wrong:
+            phantoms = {name for label in wrong for name in self.names(label)} - real
+            raise Fail(
+                f"phantom class {min(phantoms)[:40]!r}",
+                f"{len(wrong)} of {len(labels)} predictions are not a real class",
+            )
+        return [AnsweredRow(layout.eval[index], labels[index]) for index in layout.scored]
 
+    @abstractmethod
     def labels(
         self, given: Sequence[Any], layout: Layout, classes: Sequence[str], intake: Intake
     ) -> list[str]:
-        """Spell each prediction as a row's label."""
-        raise NotImplementedError
+        """Write each prediction as a row's label."""
 
     @abstractmethod
-    def measure(self, answers: Sequence[Answer]) -> Mapping[str, float]:
-        """Give the metrics, of which ``metric`` is one."""
+    def measure(self, answers: Sequence[AnsweredRow]) -> Mapping[str, float]:
+        """Return the metrics, of which ``metric`` is one."""
 
     @abstractmethod
     def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
         """Predict by ``trivial_rule``, which a model should beat."""
 
-    def credit(self, answers: Sequence[Answer]) -> list[float]:
+    def credit(self, answers: Sequence[AnsweredRow]) -> list[float]:
         """Say how right each answer is, from 0 to 1."""
         return [self.measure([answer])[self.metric] for answer in answers]
 
-    def score(self, answers: Sequence[Answer]) -> falls.Score:
-        """Give the metric, with each row's mark. The rows' order makes no difference."""
+    def score(self, answers: Sequence[AnsweredRow]) -> falls.Score:
+        """Return the metric, with each row's mark. The rows' order makes no difference."""
         ordered = sorted(answers, key=lambda each: (str(each.row.label), str(each.row.text)))
         marks: dict[str | None, list[str]] = {}
         for answer, credit in zip(ordered, self.credit(ordered)):
@@ -164,7 +177,7 @@ class Task(ABC):
         return falls.Score(value, len(answers), list(map("".join, marks.values())))
 
     def score_of(self, rows: Sequence[Row], predicted: Sequence[str]) -> falls.Score:
-        return self.score(list(map(Answer, rows, predicted)))
+        return self.score(list(map(AnsweredRow, rows, predicted)))
 
     def mislabelled(self, rows: Sequence[Row]) -> list[Row]:
         """Give each row a wrong label, as well formed and as easy to learn as its own."""
@@ -175,7 +188,7 @@ class Task(ABC):
             for row in rows
         ]
 
-    def check(self, answers: Sequence[Answer], clean: Sequence[Answer] | None) -> None:
+    def check(self, answers: Sequence[AnsweredRow], clean: Sequence[AnsweredRow] | None) -> None:
         """Fail if too little was learned: of generated rows, or beside a ``clean`` run."""
         predictions.check_not_constant(answers)
         if clean is None:
@@ -185,8 +198,16 @@ class Task(ABC):
         then, now = (self.score(_only(both, each)) for each in (clean, answers))
         predictions.check_no_fall(then, now, self.metric_name)
 
-    def fault_in(self, answers: Sequence[Answer]) -> str | None:
+    def fault_in(self, answers: Sequence[AnsweredRow]) -> str | None:
         """Name the fault that wrong answers show by their pattern, if they show one."""
+        return None
+
+    def became_regression(self, trial: Trial, given: Sequence[object] | None) -> bool:
+        """Say whether the predictions show that poison made the program treat labels as floats."""
+        return False
+
+    def confusion(self, answers: Sequence[AnsweredRow]) -> list[tuple[str, str, int]] | None:
+        """Count the rows of each true class and predicted class, if the task has such a table."""
         return None
 
     def agree(self, one: str, other: str, examples: Sequence[str], share: float = 0.5) -> bool:
@@ -199,7 +220,7 @@ class Task(ABC):
         return {int(name) if own else at: name for at, name in enumerate(order)}
 
     def _named(self, values: Iterable[object], classes: Sequence[str], intake: Intake) -> list[str]:
-        """Give the class name of each of a prediction's names or ids."""
+        """Return the class name of each of a prediction's names or ids."""
         known, by_id = {*classes, *intake.fixed}, self._by_id(classes, intake)
         has_ids = bool(intake.fixed) or intake.labels == INTEGERS
 
@@ -208,16 +229,13 @@ class Task(ABC):
             if str(value) in known or word in known or not is_integer(word):
                 return word if word in known else str(value)
             if not has_ids:
-                raise Fail(
-                    "the predictions are class ids, and the labels are names",
-                    'set `labels = "integers"`, or list the names in the order of their ids',
-                )
+                raise predictions.ids_for_names()
             return by_id.get(int(word), word)
 
         return list(map(name, values))
 
 
-def _only(rows: Counter[Row], answers: Sequence[Answer]) -> list[Answer]:
+def _only(rows: Counter[Row], answers: Sequence[AnsweredRow]) -> list[AnsweredRow]:
     """Keep each row's answers, as often as ``rows`` has it."""
     left, kept = rows.copy(), []
     for answer in answers:
@@ -228,7 +246,7 @@ def _only(rows: Counter[Row], answers: Sequence[Answer]) -> list[Answer]:
 
 
 def f1(pairs: Iterable[tuple[set[Any], set[Any]]]) -> float:
-    """Give the F1 over all of these true and predicted sets together."""
+    """Return the F1 over all of these true and predicted sets together."""
     counts = [(len(true & found), len(true) + len(found)) for true, found in pairs]
     total = sum(both for _, both in counts)
     return 2 * sum(right for right, _ in counts) / total if total else 1.0

@@ -8,13 +8,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reprogate.api import evidence
 from reprogate.api.generated import Words
 from reprogate.api.intake import Intake
-from reprogate.api.labels import is_number, is_scores
-from reprogate.api.predictions import Answer
 from reprogate.api.stops import Fail
+from reprogate.api.tasks import predictions
 from reprogate.api.tasks.base import JOIN, Task, f1
+from reprogate.api.tasks.predictions import AnsweredRow, is_number, is_scores
 from reprogate.api.trial import Layout, Row, Trial
 
 _SIZES = (1, 2, 1, 2, 3, 1, 2)  # of the sets in turn; so often several that a softmax shows
@@ -55,16 +54,11 @@ class MultiLabel(Task):
             width = len(sets[0])
             if (fractions and not marks) or (marks and width > 1):
                 if width != len(order):
-                    detail = (
-                        f"{width} a row, for {len(order)}. If its classes are fixed, set `labels`"
-                    )
-                    raise Fail(
-                        f"{'more' if width > len(order) else 'fewer'} scores than classes", detail
-                    )
+                    raise predictions.wrong_width(width, len(order))
                 return _above_threshold(sets, order)
         return [JOIN.join(sorted({*self._named(each, classes, intake)})) for each in sets]
 
-    def measure(self, answers: Sequence[Answer]) -> Mapping[str, float]:
+    def measure(self, answers: Sequence[AnsweredRow]) -> Mapping[str, float]:
         pairs = (({*self.names(a.row.label)}, {*self.names(a.predicted)}) for a in answers)
         return {self.metric: f1(pairs)}
 
@@ -72,10 +66,10 @@ class MultiLabel(Task):
         counts = Counter(name for row in train for name in self.names(row.label))
         return [counts.most_common(1)[0][0]] * len(eval)
 
-    def fault_in(self, answers: Sequence[Answer]) -> str | None:
+    def fault_in(self, answers: Sequence[AnsweredRow]) -> str | None:
         several = [a for a in answers if len(self.names(a.row.label)) > 1]
         alone = [a for a in answers if len(self.names(a.row.label)) == 1]
-        if alone and evidence.classes_are_swapped(alone):
+        if alone and predictions.classes_are_swapped(alone):
             return "classes-swapped"
         # It knows the classes, and yet never gives a row two of them.
         knows = len(several) >= _ENOUGH_ROWS and sum(a.right for a in alone) > 0.8 * len(alone)
@@ -97,6 +91,6 @@ def _as_list(value: object, classes: Sequence[str]) -> list[Any]:
 def _above_threshold(scores: Sequence[Sequence[float]], order: Sequence[str]) -> list[str]:
     values = [value for row in scores for value in row]
     if any(map(math.isnan, values)):
-        raise Fail("NaN scores", "prediction went on without an error")
+        raise predictions.nan_scores()
     least = 0.5 if all(0 <= value <= 1 for value in values) else 0  # probabilities, or logits
     return [JOIN.join(sorted(n for n, value in zip(order, row) if value > least)) for row in scores]

@@ -10,16 +10,16 @@ from typing import Any
 
 from reprogate.api.generated import Words
 from reprogate.api.intake import Intake
-from reprogate.api.labels import read_number
-from reprogate.api.predictions import Answer
 from reprogate.api.stops import Fail
+from reprogate.api.tasks import predictions
 from reprogate.api.tasks.base import Task
+from reprogate.api.tasks.predictions import AnsweredRow, read_number
 from reprogate.api.trial import Layout, Row, Trial
 
 _STEPS = 5
 
 
-class Score(Task):
+class Regression(Task):
     name, metric, metric_name = "score", "spearman", "Spearman"
     trivial_rule = "the share of words that a pair has in common, or a single text's length"
 
@@ -61,10 +61,10 @@ class Score(Task):
         if None in numbers:
             raise Fail("a prediction is not one number", "the task `score` takes one for each row")
         if not all(math.isfinite(each or 0) for each in numbers):
-            raise Fail("NaN scores", "prediction went on without an error")
+            raise predictions.nan_scores()
         return list(map(str, numbers))
 
-    def measure(self, answers: Sequence[Answer]) -> Mapping[str, float]:
+    def measure(self, answers: Sequence[AnsweredRow]) -> Mapping[str, float]:
         true = [float(str(answer.row.label)) for answer in answers]
         found = [float(answer.predicted) for answer in answers]
         return {
@@ -72,7 +72,7 @@ class Score(Task):
             "pearson": _correlation(true, found),
         }
 
-    def credit(self, answers: Sequence[Answer]) -> list[float]:
+    def credit(self, answers: Sequence[AnsweredRow]) -> list[float]:
         true = _ranks([float(str(answer.row.label)) for answer in answers])
         found = _ranks([float(answer.predicted) for answer in answers])
         return [1 - abs(one - other) / len(answers) for one, other in zip(true, found)]
@@ -99,7 +99,7 @@ def _ranks(values: Sequence[float]) -> list[float]:
 
 
 def _correlation(one: Sequence[float], other: Sequence[float]) -> float:
-    """Give Pearson's correlation, and 0 where either is constant. Python 3.9 has none."""
+    """Return Pearson's correlation, and 0 where either is constant. Python 3.9 has none."""
     means = [math.fsum(each) / len(each) for each in (one, other)]
     x, y = ([value - mean for value in each] for each, mean in zip((one, other), means))
     spread = math.hypot(*x) * math.hypot(*y)

@@ -9,10 +9,9 @@ from typing import Any
 
 from reprogate.api.generated import Words
 from reprogate.api.intake import MISSING, Intake
-from reprogate.api.labels import is_scores, read_number
-from reprogate.api.predictions import Answer
 from reprogate.api.stops import Fail
 from reprogate.api.tasks.base import Task, f1
+from reprogate.api.tasks.predictions import AnsweredRow, is_scores, read_number
 from reprogate.api.trial import Layout, Row, Trial
 
 OUTSIDE = "O"
@@ -21,7 +20,7 @@ _DEFAULT_TAGS = (OUTSIDE, *(f"{at}-{kind}" for kind in ("PER", "ORG", "LOC") for
 _ALONE, _FIRST, _LAST = slice(0, 3), slice(3, 5), slice(5, None)  # of a topic's words
 
 
-class Tokens(Task):
+class TokenTags(Task):
     name, metric, metric_name = "tokens", "entity_f1", "entity F1"
     trivial_rule = "each word's commonest tag"
     takes_pairs = False
@@ -102,7 +101,7 @@ class Tokens(Task):
             labels.append(" ".join(self._named(tags[:count], classes, intake)))
         return labels
 
-    def measure(self, answers: Sequence[Answer]) -> Mapping[str, float]:
+    def measure(self, answers: Sequence[AnsweredRow]) -> Mapping[str, float]:
         pairs = (
             (entities(self.names(a.row.label)), entities(self.names(a.predicted))) for a in answers
         )
@@ -134,7 +133,7 @@ class Tokens(Task):
 
 
 def entities(tags: Iterable[str]) -> set[tuple[int, int, str]]:
-    """Give each entity's start, end and kind, in any scheme. A bare tag is one token's."""
+    """Return each entity's start, end and kind, in any scheme. A bare tag is one token's."""
     found: list[tuple[int, int, str]] = []
     is_open = False
     for at, tag in enumerate(tags):
@@ -151,6 +150,6 @@ def entities(tags: Iterable[str]) -> set[tuple[int, int, str]]:
 
 
 def split_tag(tag: str) -> tuple[str, str]:
-    """Give a tag's place in an entity, and the entity's kind. M, for middle, is I."""
+    """Return a tag's place in an entity, and the entity's kind. M, for middle, is I."""
     match = TAG.fullmatch(tag)
     return (match[1].replace("M", "I"), match[2] or "") if match else ("S", tag)

@@ -44,7 +44,7 @@ def repeat_findings(
 
 
 def _fingerprints(texts: pyarrow.ChunkedArray, threads: Executor) -> pyarrow.Array:
-    """Return each text a number, from its length and its two ends. Equal texts get the same."""
+    """Give each text a number, from its length and its two ends. Equal texts get the same."""
 
     def of_chunk(chunk: pyarrow.Array) -> pyarrow.Array:
         raw = (pc.fill_null(chunk, "") if chunk.null_count else chunk).cast(pyarrow.binary())
@@ -62,7 +62,7 @@ def _fingerprints(texts: pyarrow.ChunkedArray, threads: Executor) -> pyarrow.Arr
 
 
 def _parts(keys: pyarrow.Array, count: int) -> pyarrow.Array:
-    """Return each key the number of its part. ``count`` is a power of two."""
+    """Give each key the number of its part. ``count`` is a power of two."""
     return pc.bit_wise_and(pc.shift_right(keys, 48), count - 1)
 
 

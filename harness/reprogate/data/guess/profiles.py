@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from reprogate.api.labels import read_number
+from reprogate.api.tasks.predictions import read_number
 from reprogate.data.guess.header import fold
 from reprogate.data.lists import are_tags, as_span, parse_list
 from reprogate.data.table import Table
