@@ -57,8 +57,7 @@ def test_an_import_against_the_rules_fails_the_lint(tmp_path, file, source, rule
         # Each is imported only for a target that needs it, and so has it.
         ("reprogate.api.* reprogate.runtime.**", "jupyter_client numpy pandas pyarrow"),
         (
-            "reprogate.doctor.inside_image reprogate.doctor.gpu_checks "
-            "reprogate.doctor.library_checks",
+            "reprogate.doctor.inside_image reprogate_repros.checks.*",
             "packaging pefile pynvml",
         ),
         # chardet is imported only for a data file, which a node never reads.
@@ -69,13 +68,14 @@ def test_an_import_against_the_rules_fails_the_lint(tmp_path, file, source, rule
 def test_code_that_runs_elsewhere_needs_only_what_the_manual_says(modules, allowed):
     graph = grimp.build_graph(
         "reprogate",
+        "reprogate_repros",
         include_external_packages=True,
         exclude_type_checking_imports=True,
         cache_dir=None,
     )
     starts = [name for each in modules.split() for name in graph.find_matching_modules(each)]
     needed = {name.partition(".")[0] for m in starts for name in graph.find_upstream_modules(m)}
-    own = {"reprogate", "reprogate_fixtures"}
+    own = {"reprogate", "reprogate_repros", "reprogate_fixtures"}
     assert needed - sys.stdlib_module_names - own == set(allowed.split())
 
 

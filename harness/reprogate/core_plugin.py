@@ -1,26 +1,12 @@
-"""The checks, executors and reporters that come with reprogate, declared as any plugin's are."""
+"""The executors and reporters that come with reprogate, declared as any plugin's are."""
 
 import importlib
 from collections.abc import Callable
 from typing import Any
 
-from reprogate import Check, Executor, Reporter
+from reprogate import Executor, Reporter
 
 _FORMATS = ("json", "junit", "markdown", "html")
-_CHECKS = {
-    "packages": "package_checks.packages",
-    "requirements": "requirement_checks.requirements",
-    "libraries": "library_checks.libraries",
-    "cuda-versions": "library_checks.mixed_versions",
-    "cuda-builds": "gpu_checks.cuda_builds",
-    "driver": "gpu_checks.driver",
-    "numpy": "package_checks.numpy_abi",
-    "onnx": "package_checks.ir_version",
-}
-
-
-def reprogate_checks() -> list[Check]:
-    return [Check(name, _lazy(f"doctor.{place}")) for name, place in _CHECKS.items()]
 
 
 def reprogate_executors() -> list[Executor]:

@@ -1,4 +1,4 @@
-"""The built-in plugin: faults, scenarios and the reference targets.
+"""The built-in plugin: faults, scenarios, the checks of ``doctor`` and the reference targets.
 
 It uses only reprogate's public API. A new fault or scenario is a new file in its folder.
 """
@@ -8,8 +8,8 @@ from __future__ import annotations
 import importlib
 import pkgutil
 
-from reprogate import Fault, Scenario, Target
-from reprogate_repros import faults, scenarios
+from reprogate import Check, Fault, Scenario, Target
+from reprogate_repros import checks, faults, scenarios
 from reprogate_repros.targets import TARGETS
 
 
@@ -29,3 +29,7 @@ def reprogate_scenarios() -> list[Scenario]:
 
 def reprogate_targets() -> list[Target]:
     return TARGETS
+
+
+def reprogate_checks() -> list[Check]:
+    return checks.checklist()

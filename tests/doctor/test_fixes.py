@@ -12,7 +12,7 @@ import pytest
 
 from made_up_venv import Venv
 from reprogate import Survey
-from reprogate.doctor import fixes
+from reprogate_repros.checks import fixes
 
 CUDNN = "nvidia/cudnn/lib/libcudnn.so.7"  # a release with no parts to open at run time
 CUDART = "nvidia/cu13/lib/libcudart.so.13"

@@ -1,5 +1,8 @@
 """doctor on packages that do not fit each other. The wheels are made up, under well-known names."""
 
+import subprocess
+import sys
+
 SKEWED = "import pyarrow\nclass Table(pyarrow.Gone): pass"
 
 
@@ -42,3 +45,15 @@ def test_the_probe_names_the_package_that_breaks_an_import_once(folder, index):
     assert code == 1 and crash["message"].startswith("tokenizers, import: killed by SIGABRT")
     assert (skew["fault"], skew["library"]) == ("library-version-skew", "pyarrow")
     assert "datasets was written for a release of pyarrow that has Gone" in skew["message"]
+
+
+def test_the_checks_keep_their_order_and_load_only_when_they_run():
+    program = (
+        "import sys, reprogate_repros\n"
+        "print(*(check.name for check in reprogate_repros.reprogate_checks()))\n"
+        "print([name for name in sys.modules if name.startswith('reprogate_repros.checks.')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).splitlines() == [
+        "packages requirements libraries cuda-versions cuda-builds driver numpy onnx",
+        "[]",
+    ]

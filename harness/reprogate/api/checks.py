@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from reprogate.api.findings import Finding
 from reprogate.api.names import check_name
+
+
+class CudaDriver(NamedTuple):
+    """What a CUDA program started on the surveyed machine would find."""
+
+    version: int | None = None  # the newest major version of CUDA that the driver runs
+    # The name, UUID and architecture of each: 86 for compute capability 8.6, or 0 if unknown.
+    gpus: Sequence[tuple[str, str, int]] = ()
+    code: int | None = None  # from cuInit; None if there is no driver to call
+    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -15,6 +26,10 @@ class Survey:
     """The environment under inspection. A check reads its files, and never imports from it.
 
     With ``--path`` there is only ``folder``. ``gpu`` is the ordinal that ``--require`` asks for.
+
+    :param requirements: returns what each package declares that it requires, extras included.
+    :param cuda: returns what the CUDA driver shows.
+    :param ml_stack: the names of the well-known ML packages, installed or not.
     """
 
     python: Path | None
@@ -22,9 +37,12 @@ class Survey:
     packages: Mapping[str, str]  # versions by normalised name, and "python"
     folder: Path | None = None
     gpu: int | None = None
+    requirements: Callable[[], Mapping[str, Sequence[str]]] = dict
+    cuda: Callable[[], CudaDriver] = CudaDriver
+    ml_stack: Collection[str] = ()
 
     def find(self, relative: str) -> Path | None:
-        """Give the first match for a glob along ``paths``, such as ``torch/version.py``."""
+        """Return the first match for a glob along ``paths``, such as ``torch/version.py``."""
         return next((found for path in self.paths for found in sorted(path.glob(relative))), None)
 
 

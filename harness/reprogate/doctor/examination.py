@@ -5,7 +5,6 @@ import threading
 from pathlib import Path
 
 from reprogate.doctor.checklist import DoctorReport, run_checks
-from reprogate.doctor.nvml import ask_driver
 from reprogate.doctor.surveying import survey_folder, survey_python
 from reprogate.envs.devices import cuda_here
 from reprogate.errors import UsageError, require_posix, unknown
@@ -35,8 +34,7 @@ def examine(
 
         inside = str(python) if python else None
         return examine_image(image, inside, project_catalogue(config), gpu, probe_timeout)
-    # Their answers are ready when a check wants them.
-    threading.Thread(target=lambda: (cuda_here(), ask_driver())).start()
+    threading.Thread(target=cuda_here).start()  # so that its answer is ready for the checks
     survey = survey_folder(folder, gpu) if folder else survey_python(python, gpu)
     catalogue = project_catalogue(config)
     checks = list(catalogue.checks.values())

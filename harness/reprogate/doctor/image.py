@@ -57,7 +57,9 @@ def examine_image(
         except Unavailable as error:
             container = Container(launch, WORKER_ENVIRON)  # this fails too, unless GPUs were why
             fix = "Install the NVIDIA Container Toolkit, and restart the engine."
-            found = [("engine", [Finding("cuda-driver", str(error), fix, None, "warning", True)])]
+            fault = catalogue.fault_found_by("container-gpus")
+            refusal = Finding(fault, str(error), fix, severity="warning", blocks_cuda=True)
+            found = [("engine", [refusal])]
     except Unavailable as error:
         raise UsageError(str(error)) from None
     with container.stdout, container.stderr, ThreadPoolExecutor(1) as reader:

@@ -9,7 +9,6 @@ import sys
 
 from reprogate.api.declarations import declared
 from reprogate.doctor.run_check import run_check
-from reprogate.doctor.surveying import survey_python
 from reprogate.runtime.protocol import ChecksLaunch
 
 
@@ -23,6 +22,7 @@ def main(launch: ChecksLaunch) -> None:
             "which need 3.10. Run its cells instead, or name a newer one with --python."
         )
     from reprogate.doctor import probing
+    from reprogate.doctor.surveying import survey_python
 
     checks = [
         check

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,7 +19,6 @@ from reprogate.causes.blame import blame
 from reprogate.causes.libraries import STACK, distribution
 from reprogate.causes.missing_names import ABSENT, SKEW, find_missing
 from reprogate.causes.tracebacks import tracebacks
-from reprogate.doctor import knowledge
 from reprogate.envs.devices import visible_gpus
 from reprogate.runtime import probe as script
 from reprogate.runtime.launch import TELEMETRY_OFF, Command, launch
@@ -27,6 +27,9 @@ from reprogate.runtime.workspace import Workspace
 from reprogate.text import one_line
 
 _MOST_AT_ONCE = 4
+_CUDA_LIBRARY = re.compile(
+    r"(?i)lib(?:cu(?:da|blas|dnn|fft|file|pti|rand|solver|sparse)|nccl|nv(?:jit|rtc|shmem|tools))"
+)
 _LAZY_NAMES, _LAZY_WITH_TORCH = ["AutoTokenizer"], ["Trainer", "BertForSequenceClassification"]
 
 
@@ -127,8 +130,7 @@ def _read_probe(
     if stop:
         yield problem(next(reversed(steps), "import"), stop)
     for path in (path for report in reports for path in report.get("loaded", ())):
-        file = os.path.basename(path)
-        if knowledge.wheel_of(file) or file.startswith("libcuda.so"):
+        if _CUDA_LIBRARY.match(os.path.basename(path)):
             yield f"{package} loaded {path}"
 
 

@@ -6,20 +6,23 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from reprogate.api.checks import Survey
-from reprogate.api.findings import Finding
-from reprogate.doctor import fixes
-from reprogate.doctor.builds import Build, find_builds
-from reprogate.doctor.knowledge import FACTS
-from reprogate.doctor.nvml import Driver, ask_driver
-from reprogate.doctor.package_checks import ort_distributions
-from reprogate.envs.devices import cuda_here
-from reprogate.runtime.asking import Cuda, Gpu
-from reprogate.runtime.cuda import DRIVER
+from reprogate import Finding, Survey
+from reprogate_repros.checks import fixes
+from reprogate_repros.checks.builds import Build, find_builds
+from reprogate_repros.checks.knowledge import FACTS
+from reprogate_repros.checks.nvml import Driver, ask_driver
+from reprogate_repros.checks.packages import ort_distributions
 
+_DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
 _STARTED_OR_NO_DEVICE = (0, 100, 101)  # what cuInit gives where only the choice of GPUs is wrong
+
+
+class _Gpu(NamedTuple):
+    name: str
+    architecture: int
 
 
 def cuda_builds(survey: Survey) -> Iterator[Finding | str]:
@@ -28,15 +31,20 @@ def cuda_builds(survey: Survey) -> Iterator[Finding | str]:
     lacking = [b for b in builds if not b.cuda and not b.on_gpu.damaged]
     if survey.folder is not None and len(lacking) < len(builds):
         return
-    wanted = survey.gpu is not None or (survey.python and cuda_here().gpus)
+    wanted = survey.gpu is not None or (survey.python and survey.cuda().gpus)
     if not builds and wanted:
         fix = fixes.pip(survey, "install", "torch")
         yield Finding(
-            "cpu-only-build", "neither torch nor ORT is installed", fix, None, "info", True
+            "cpu-only-build",
+            "neither torch nor ORT is installed",
+            fix,
+            severity="info",
+            blocks_cuda=True,
         )
     for build in lacking if wanted else ():
         message = f"{build.name} is a CPU-only build, and cannot use a GPU"
-        yield Finding("cpu-only-build", message, _gpu_build(survey, build), None, "warning", True)
+        fix = _gpu_build(survey, build)
+        yield Finding("cpu-only-build", message, fix, severity="warning", blocks_cuda=True)
 
 
 def driver(survey: Survey) -> Iterator[Finding | str]:
@@ -44,27 +52,28 @@ def driver(survey: Survey) -> Iterator[Finding | str]:
     if os.name != "nt" and any(name.endswith(".dll") for build in builds for name in build.needs):
         yield "unknown from here: the Windows machine's driver"
         return
-    cuda = cuda_here()
+    cuda = survey.cuda()
     if cuda.code is None and not builds and survey.gpu is None:
         yield "no CUDA driver, and nothing here needs one"
         return
-    nvml = ask_driver()
+    nvml = ask_driver().result()
     hidden = _VARIABLE in os.environ and cuda.code in _STARTED_OR_NO_DEVICE
     if not (cuda.gpus or hidden):
-        yield _no_driver(cuda, nvml)
+        yield _no_driver(survey, nvml)
         return
-    gpus = [_completed(gpu, nvml) for gpu in cuda.gpus]
+    gpus = [_completed(nvml, *gpu) for gpu in cuda.gpus]
     named = ", ".join(f"cuda:{at} {gpu.name}" for at, gpu in enumerate(gpus))
-    yield f"driver {nvml.version or f'for CUDA {cuda.cuda}'}: {named or 'no GPU is visible'}"
+    yield f"driver {nvml.version or f'for CUDA {cuda.version}'}: {named or 'no GPU is visible'}"
     yield from nvml.refusals if nvml.version else ()
     for build in builds:
-        yield _driver_suits(cuda, nvml.version, build)
+        yield _driver_suits(cuda.version, nvml.version, build)
     yield from _visibility(survey, len(gpus))
     for build in builds:
         yield from _architectures(survey, build, gpus)
 
 
-def _no_driver(cuda: Cuda, nvml: Driver) -> Finding:
+def _no_driver(survey: Survey, nvml: Driver) -> Finding:
+    cuda = survey.cuda()
     why = "; ".join([cuda.problem or "it shows none", *(nvml.refusals if nvml.version else ())])
     message = f"no working NVIDIA driver with a GPU was found ({why})"
     fix = (
@@ -81,20 +90,20 @@ def _no_driver(cuda: Cuda, nvml: Driver) -> Finding:
         )
     elif "permission" in " ".join(nvml.refusals).lower():
         fix = "Give this user or container access to the /dev/nvidia* devices."
-    return Finding("cuda-driver", message, fix, DRIVER, "warning", blocks_cuda=True)
+    return Finding("cuda-driver", message, fix, _DRIVER, "warning", blocks_cuda=True)
 
 
-def _completed(gpu: Gpu, nvml: Driver) -> Gpu:
+def _completed(nvml: Driver, name: str, uuid: str, architecture: int) -> _Gpu:
     """Fill in from NVML what CUDA did not say."""
-    name, architecture = nvml.gpus.get(gpu.id, ("GPU", 0))
-    return Gpu(gpu.name or name, gpu.id, gpu.architecture or architecture)
+    listed = _Gpu(*nvml.gpus.get(uuid, ("GPU", 0)))
+    return _Gpu(name or listed.name, architecture or listed.architecture)
 
 
-def _driver_suits(cuda: Cuda, version: str | None, build: Build) -> Finding | str:
+def _driver_suits(cuda: int | None, version: str | None, build: Build) -> Finding | str:
     """CUDA's own answer comes first: with cuda-compat, it is newer than the kernel's driver."""
     least = FACTS["driver"]["minimum"].get(str(build.cuda))
-    if cuda.cuda and build.cuda:
-        suits = cuda.cuda >= build.cuda
+    if cuda and build.cuda:
+        suits = cuda >= build.cuda
     elif version and least:
         suits = int(version.partition(".")[0]) >= least
     else:
@@ -107,7 +116,7 @@ def _driver_suits(cuda: Cuda, version: str | None, build: Build) -> Finding | st
     return Finding(
         "cuda-driver",
         f"{build.name} is built for CUDA {build.cuda}, which needs {needs}, not "
-        f"{version or f'one for CUDA {cuda.cuda}'}",
+        f"{version or f'one for CUDA {cuda}'}",
         f"Upgrade the driver, or install a build for an older CUDA.{instead}",
         severity="warning",
         blocks_cuda=True,
@@ -130,26 +139,26 @@ def _visibility(survey: Survey, count: int) -> Iterator[Finding]:
         )
 
 
-def _architectures(survey: Survey, build: Build, gpus: list[Gpu]) -> Iterator[Finding | str]:
+def _architectures(survey: Survey, build: Build, gpus: list[_Gpu]) -> Iterator[Finding | str]:
     # torch.cuda.get_arch_list() returns this string. ORT keeps no such list.
     library = survey.find("torch/lib/*torch_python.*") if build.name == "torch" else None
     listed = library and re.search(
         rb"\0(sm_\d+a?(?: (?:sm|compute)_\d+[af]?)+)\0", library.read_bytes()
     )
-    held = listed[1].decode() if listed else ""
+    compiled_for = listed[1].decode() if listed else ""
     oldest = FACTS["architecture"]["minimum"].get(str(build.cuda), 0)
     for ordinal, gpu in enumerate(gpus):
         # Machine code runs on later GPUs of the same major version, and PTX on any later GPU.
         runs = any(
             int(number) <= gpu.architecture
             and (kind == "compute" or int(number) // 10 == gpu.architecture // 10)
-            for kind, number in re.findall(r"(sm|compute)_(\d+)", held)
+            for kind, number in re.findall(r"(sm|compute)_(\d+)", compiled_for)
         )
-        if gpu.architecture and (gpu.architecture < oldest or (held and not runs)):
+        if gpu.architecture and (gpu.architecture < oldest or (compiled_for and not runs)):
             yield Finding(
                 "cuda-arch-unsupported",
                 f"cuda:{ordinal}, {gpu.name}, is sm_{gpu.architecture}, and {build.name} holds "
-                f"code for {held or f'sm_{oldest} or later'}",
+                f"code for {compiled_for or f'sm_{oldest} or later'}",
                 "Install a build for this GPU: newer CUDA for a new one, older for an old one.",
                 severity="warning",
                 blocks_cuda=ordinal == (survey.gpu or 0),

@@ -9,8 +9,9 @@ import functools
 import importlib.util
 import json
 import os
+import subprocess
 import sys
-import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 
@@ -20,22 +21,21 @@ class Driver(NamedTuple):
     refusals: list[str]  # why NVML did not start, or could not open each other GPU
 
 
-_asking = threading.Lock()
-
-
-def ask_driver() -> Driver:
-    with _asking:
-        return _ask_in_child()
-
-
 @functools.cache
-def _ask_in_child() -> Driver:
-    from reprogate.runtime.asking import Question, ask
+def ask_driver() -> Future[Driver]:
+    """Start asking, unless that has begun."""
+    return ThreadPoolExecutor(1).submit(_ask_in_child)
 
+
+def _ask_in_child() -> Driver:
     library = importlib.util.find_spec("pynvml")  # in an image it is mounted, not installed
     folder = os.path.dirname(str(library and library.origin))
-    driver = ask(Question(["-I", "-S", __file__, folder], lambda reply: Driver(*reply), seconds=30))
-    return driver or Driver(None, {}, ["asking it crashed or hung"])
+    command = [sys.executable, "-I", "-S", __file__, folder]
+    try:
+        child = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        return Driver(*json.loads(child.stdout.splitlines()[-1]))
+    except (subprocess.SubprocessError, ValueError, LookupError, TypeError):
+        return Driver(None, {}, ["asking it crashed or hung"])
 
 
 def _ask() -> Driver:
@@ -43,10 +43,8 @@ def _ask() -> Driver:
 
     try:
         pynvml.nvmlInit()
-        driver, count = (
-            Driver(pynvml.nvmlSystemGetDriverVersion(), {}, []),
-            pynvml.nvmlDeviceGetCount(),
-        )
+        driver = Driver(pynvml.nvmlSystemGetDriverVersion(), {}, [])
+        count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
         return Driver(None, {}, [str(error)])
     for index in range(count):

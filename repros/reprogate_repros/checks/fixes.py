@@ -1,4 +1,4 @@
-"""The commands that mend an environment, ready to paste."""
+"""The commands that fix an environment, ready to paste."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from reprogate.api.checks import Survey
-from reprogate.doctor import knowledge
+from reprogate import Survey
+from reprogate_repros.checks import knowledge
 
 _WHEELS = knowledge.FACTS["wheels"]
 
@@ -26,7 +26,7 @@ def is_windows(survey: Survey) -> bool:
     return bool(os.name == "nt" or only_dlls or any(map(survey.find, patterns)))
 
 
-def spell(survey: Survey, *words: str) -> str:
+def _command(survey: Survey, *words: str) -> str:
     """Join a command's words for the surveyed system's shell. cmd knows no single quotes."""
     if not is_windows(survey):
         return shlex.join(words)
@@ -34,13 +34,13 @@ def spell(survey: Survey, *words: str) -> str:
 
 
 def pip(survey: Survey, *words: str) -> str:
-    """Spell a pip command for the surveyed interpreter."""
+    """Return a pip command for the surveyed interpreter."""
     if survey.python is None:
-        return spell(survey, "pip", *words)
+        return _command(survey, "pip", *words)
     if "pip" in survey.packages:
-        return spell(survey, str(survey.python), "-m", "pip", *words)
+        return _command(survey, str(survey.python), "-m", "pip", *words)
     kept = [word for word in words[1:] if word != "--yes"]
-    return spell(survey, "uv", "pip", words[0], "--python", str(survey.python), *kept)
+    return _command(survey, "uv", "pip", words[0], "--python", str(survey.python), *kept)
 
 
 def reinstall(survey: Survey, *names: str) -> str:
@@ -62,7 +62,9 @@ def remove_wheels(survey: Survey, names: Sequence[str], in_use: Iterable[Path], 
     lost = set().union(*(files.pop(name, ()) for name in names))
     twins = [name for name, own in files.items() if own & lost]
     orphans = lost.difference(*files.values()).intersection(path.resolve() for path in in_use)
-    steps = [pip(survey, "uninstall", "--yes", *names), *[reinstall(survey, *twins)] * bool(twins)]
+    steps = [pip(survey, "uninstall", "--yes", *names)]
+    if twins:
+        steps.append(reinstall(survey, *twins))
     steps += (supply(survey, path.name, cuda) for path in sorted(orphans))
     return " && ".join(dict.fromkeys(steps))
 
@@ -75,7 +77,7 @@ def distributions(survey: Survey, prefix: str) -> list[importlib.metadata.Distri
 
 
 def owner(survey: Survey, file: Path) -> str | None:
-    """Give the installed distribution that a native library came from."""
+    """Return the installed distribution that a native library came from."""
     tops = [part for part in file.resolve().parts if part in ("torch", "onnxruntime", "nvidia")]
     for distribution in distributions(survey, tops[-1]) if tops else ():
         if f"/{file.name}," in (distribution.read_text("RECORD") or ""):
@@ -95,7 +97,7 @@ def supply(survey: Survey, library: str, cuda: int | None) -> str:
         return reinstall(survey, name)
     spec = name if wheel in _WHEELS["unversioned"] or not version else f"{name}=={version}.*"
     if survey.folder is not None:
-        platform = ["--platform", "win_amd64"] * library.endswith(".dll")
+        platform = ["--platform", "win_amd64"] if library.endswith(".dll") else []
         download = pip(survey, "download", "--no-deps", *platform, spec)
         return f"Put {library} beside the others. It is in: {download}"
     pins = [each for dist in distributions(survey, "torch-") for each in dist.requires or ()]
@@ -106,7 +108,7 @@ def supply(survey: Survey, library: str, cuda: int | None) -> str:
 
 
 def wheel_folder(survey: Survey, library: str, cuda: int) -> Path:
-    """Give the folder in which a library lies once its wheel is installed."""
+    """Return the folder in which a library lies once its wheel is installed."""
     wheel = str(knowledge.wheel_of(library))
     packages = (survey.find("onnxruntime") or Path(sysconfig.get_path("platlib"), "-")).parent
     middle = wheel.replace("-", "_") if knowledge.is_suffixed(wheel, cuda) else f"cu{cuda}"

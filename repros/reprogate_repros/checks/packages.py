@@ -1,28 +1,33 @@
-"""Checks of Python packages against each other."""
+"""Checks of Python packages against each other, and against what they declare that they require."""
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from reprogate.api.checks import Survey
-from reprogate.api.findings import Finding
-from reprogate.doctor import fixes
-from reprogate.doctor.knowledge import FACTS
+from reprogate import Finding, Survey
+from reprogate_repros.checks import fixes
+from reprogate_repros.checks.knowledge import FACTS
 
 _NUMPY_USERS = {
     "torch": "torch/lib/*torch_python.*",
     "onnxruntime": "onnxruntime/capi/onnxruntime_pybind11_state*",
 }
+# The check of libraries knows whether these are needed, and a system's own copy will do.
+_NATIVE = re.compile(r"nvidia-.*|cuda-.*|(?:pytorch-)?triton.*")
+# Other builds of one package, under other names.
+_BUILD = re.compile(r"-(?:training|gpu|cpu|directml|openvino|headless|binary|nightly|wheel)\b")
 
 
 def ort_distributions(survey: Survey) -> dict[str, list[str]]:
-    """Give the distributions that own the ``onnxruntime`` package, each with its files."""
+    """Return the distributions that own the ``onnxruntime`` package, each with its files."""
     owners: dict[str, list[str]] = {}
     for distribution in fixes.distributions(survey, "onnxruntime"):
         files = [
@@ -75,7 +80,9 @@ def packages(survey: Survey) -> Iterator[Finding | str]:
 def numpy_abi(survey: Survey) -> Iterator[Finding | str]:
     """Report builds for numpy 1 under numpy 2: they name ``numpy.core``, never ``numpy._core``."""
     numpy = survey.packages.get("numpy")
-    for package, pattern in _NUMPY_USERS.items() if numpy and Version(numpy).major >= 2 else ():
+    if not numpy or Version(numpy).major < 2:
+        return
+    for package, pattern in _NUMPY_USERS.items():
         library = survey.find(pattern)
         if library is None or not library.stat().st_size:
             continue
@@ -108,8 +115,56 @@ def ir_version(survey: Survey) -> Iterator[Finding | str]:
     message = f"onnx {survey.packages.get('onnx')} stamps new models with IR version {writes}"
     message += f", and ONNX Runtime {ort} loads at most {loads}"
     fix = f"Set model.ir_version = {loads} before saving, or install an older onnx."
-    yield (
-        Finding("model-version-unsupported", message, fix, severity="warning")
-        if writes > loads
-        else message
-    )
+    if writes > loads:
+        yield Finding("model-version-unsupported", message, fix, severity="warning")
+    else:
+        yield message
+
+
+def requirements(survey: Survey) -> Iterator[Finding | str]:
+    """Report unmet requirements: errors in the ML stack, and warnings in any other package."""
+    if survey.python is None:
+        return
+    needs = {name: _applicable(survey, texts) for name, texts in survey.requirements().items()}
+    unmet = [(name, need) for name in needs for need in needs[name] if not _is_met(survey, need)]
+    for name, need in unmet:
+        installed = survey.packages.get(need.name)
+        # One release must satisfy everybody, or the fix only moves the problem.
+        wishes = [other for each in needs.values() for other in each if other.name == need.name]
+        pins = [f"{each.name}{each.specifier}" for each in wishes if each.specifier]
+        wanted = f"{need.name}{need.specifier}"
+        state = f"{installed} is installed" if installed else "it is not installed"
+        yield Finding(
+            "library-version-skew" if installed else "missing-package",
+            f"{name} {survey.packages.get(name, '')} requires {wanted}, and {state}",
+            fixes.pip(survey, "install", *dict.fromkeys([wanted, *pins])),
+            need.name,
+            "error" if _BUILD.sub("", name) in survey.ml_stack else "warning",
+        )
+    if needs and not unmet:
+        yield "every declared requirement is met"
+
+
+def _applicable(survey: Survey, texts: Sequence[str]) -> list[Requirement]:
+    """Parse the requirements that apply to the surveyed Python with no extra."""
+    python = survey.packages["python"]
+    markers = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
+    needs = []
+    for text in (each for each in texts if "extra ==" not in each):
+        with contextlib.suppress(ValueError):  # a path or a URL, which names no version
+            need = Requirement(text)
+            need.name = canonicalize_name(need.name)
+            if not need.marker or need.marker.evaluate({**markers, "extra": ""}):
+                needs.append(need)
+    return needs
+
+
+def _is_met(survey: Survey, need: Requirement) -> bool:
+    if _NATIVE.fullmatch(need.name):
+        return True
+    if need.name not in survey.packages:
+        return any(_BUILD.sub("", name) == need.name for name in survey.packages)
+    try:
+        return need.specifier.contains(survey.packages[need.name], prereleases=True)
+    except ValueError:  # a version that cannot be compared
+        return True

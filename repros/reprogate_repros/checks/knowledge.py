@@ -13,18 +13,18 @@ DRIVER_LIBRARIES = ("libcuda.so.1", "libcuda.so", "libnvidia-ml.so.1", "nvcuda.d
 
 
 def stem(library: str) -> str:
-    """Give ``cudnn`` for ``libcudnn_ops.so.9`` and for ``cudnn64_9.dll``."""
+    """Return ``cudnn`` for ``libcudnn_ops.so.9`` and for ``cudnn64_9.dll``."""
     return re.split(r"[^a-z]", library.lower().removeprefix("lib"))[0]
 
 
 def wheel_of(library: str) -> str | None:
-    """Return the NVIDIA wheel that holds a library, without ``nvidia-`` or a ``-cu12`` suffix."""
+    """Return the NVIDIA wheel of a library, without ``nvidia-`` or a ``-cu12`` suffix."""
     found: str | None = FACTS["wheels"]["of"].get(stem(library))
     return found
 
 
 def major(library: str) -> int | None:
-    """Give the major version in a library's name. CUDA 11.0 on Windows is ``cudart64_110.dll``."""
+    """Return the major version in a file name. CUDA 11.0 on Windows is ``cudart64_110.dll``."""
     found = re.search(r"(?:\.so\.|64_)(\d+)", library)
     return int(found[1][:2]) if found else None
 

@@ -11,13 +11,11 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from reprogate.api.checks import Survey
-from reprogate.api.findings import Finding, Severity
-from reprogate.doctor import fixes, knowledge
-from reprogate.doctor.binaries import read_binary
-from reprogate.doctor.builds import Build, find_builds, wheel_folders
-from reprogate.doctor.loader import loader_cache
-from reprogate.envs.site_packages import declared_requirements
+from reprogate import Finding, Survey
+from reprogate_repros.checks import fixes, knowledge
+from reprogate_repros.checks.binaries import read_binary
+from reprogate_repros.checks.builds import Build, find_builds, wheel_folders
+from reprogate_repros.checks.loader import loader_cache
 
 _MSVC = re.compile(r"(?i)msvcp|vcruntime|vcomp|concrt")
 _FRAMEWORK = re.compile(
@@ -76,7 +74,7 @@ def _unrequired(survey: Survey, names: list[str]) -> list[str]:
     """Leave out the wheels that another package, such as one for JAX or CuPy, requires."""
     required = {
         str(canonicalize_name(re.split(r"[^\w.-]", need)[0]))  # in an extra too, as theirs are
-        for name, needs in declared_requirements(survey.paths).items()
+        for name, needs in survey.requirements().items()
         if name not in names
         for need in needs
     }
@@ -93,10 +91,11 @@ def _damaged(survey: Survey, build: Build) -> Iterator[Finding]:
         is_cuda = knowledge.wheel_of(path.name) or "cuda" in path.name
         owner = fixes.owner(survey, path)
         build_label = survey.packages.get(owner or "", "").partition("+")[2]
-        index = f". Its +{build_label} build needs the --index-url that it came from"
+        if build_label:
+            why += f". Its +{build_label} build needs the --index-url that it came from"
         yield Finding(
             "cuda-library-missing" if is_cuda else "native-runtime-missing",
-            f"{os.path.normpath(path)} cannot be loaded: {why}{index * bool(build_label)}",
+            f"{os.path.normpath(path)} cannot be loaded: {why}",
             fixes.reinstall(survey, owner) if owner else "Replace the file with a whole copy.",
             path.name,
         )
@@ -115,15 +114,14 @@ def _missing(survey: Survey, build: Build) -> Iterator[Finding | str]:
         message = f"{name} is missing; {', '.join(dict.fromkeys(needers))} needs it"
         message += f", so {build.name} cannot load at all" if at_import else " for CUDA"
         if knowledge.wheel_of(name):
-            wheel = next((f for f in wheel_folders(survey) if (f / name).is_file()), None)
+            wheel = _wheel_folder_with(survey, name)
             if survey.python and build.name != "torch" and build.cuda:
                 off_path[name] = wheel or fixes.wheel_folder(survey, name, build.cuda)
             if wheel is None or name not in off_path:
                 fix = fixes.supply(survey, name, build.cuda)
-                severity: Severity = "error" if at_import else "warning"
-                yield Finding(
-                    "cuda-library-missing", message, fix, name, severity, blocks_cuda=True
-                )
+                found = Finding("cuda-library-missing", message, fix, name, blocks_cuda=True)
+                found.severity = "error" if at_import else "warning"
+                yield found
                 yield from _other_major(survey, name)
         elif _MSVC.match(name) and os.name != "nt":
             yield "unknown from here: whether the Windows machine has the Visual C++ runtime"
@@ -137,6 +135,10 @@ def _missing(survey: Survey, build: Build) -> Iterator[Finding | str]:
             )
     if off_path:
         yield _off_path(build, off_path)
+
+
+def _wheel_folder_with(survey: Survey, name: str) -> Path | None:
+    return next((folder for folder in wheel_folders(survey) if (folder / name).is_file()), None)
 
 
 def _supply_other(survey: Survey, build: Build, name: str) -> str:
@@ -154,14 +156,18 @@ def _supply_other(survey: Survey, build: Build, name: str) -> str:
 def _off_path(build: Build, places: dict[str, Path]) -> Finding:
     """Report libraries that ORT will not find, as it looks in NVIDIA's wheels only if told to."""
     folders = [str(folder) for folder in dict.fromkeys(places.values())]
-    instead = " Calling onnxruntime.preload_dlls() first does the same." * build.can_preload
+    instead = ""
+    if build.can_preload:
+        instead = " Calling onnxruntime.preload_dlls() first does the same."
     export = f"export LD_LIBRARY_PATH={shlex.quote(':'.join(folders))}"
     export += "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+    if any(name.endswith(".dll") for name in places):
+        export = f'set "PATH={";".join(folders)};%PATH%"'
     return Finding(
         "cuda-library-not-on-path",
         f"{build.name} does not look in NVIDIA's wheels for {', '.join(places)}, unless a torch "
         f"for the same CUDA is imported first. Put them on the loader's path.{instead}",
-        f'set "PATH={";".join(folders)};%PATH%"' if next(iter(places)).endswith(".dll") else export,
+        export,
         severity="info" if build.can_preload else "warning",
         blocks_cuda=not build.can_preload,
     )
@@ -193,7 +199,8 @@ def _shadowed(survey: Survey, build: Build) -> Iterator[Finding]:
         if not knowledge.wheel_of(name) or how == "itself" or path in build.on_gpu.damaged:
             continue
         soname = read_binary(path).soname or name
-        wheel = next((f / name for f in wheel_folders(survey) if (f / name).is_file()), None)
+        in_wheel = _wheel_folder_with(survey, name)
+        wheel = in_wheel / name if in_wheel else None
         folder = os.path.normpath(path.parent)
         if knowledge.major(soname) not in (None, knowledge.major(name)):
             message = f"{folder}/{name} is really {soname}, another major version"

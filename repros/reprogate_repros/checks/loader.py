@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reprogate.doctor import knowledge
-from reprogate.doctor.binaries import Binary, Damaged, read_binary
+from reprogate_repros.checks import knowledge
+from reprogate_repros.checks.binaries import Binary, Damaged, read_binary
 
 _MULTIARCH = sysconfig.get_config_var("MULTIARCH") or ""
 _DEFAULT_FOLDERS = [
@@ -117,7 +117,7 @@ class Loader:
 
 @functools.cache
 def loader_cache() -> dict[str, list[Path]]:
-    """Give the libraries that ``ldconfig`` knows, by name."""
+    """Return the libraries that ``ldconfig`` knows, by name."""
     ldconfig = shutil.which("ldconfig", path=f"/sbin:/usr/sbin:{os.environ.get('PATH', '')}")
     listing = subprocess.run([ldconfig, "-p"], capture_output=True).stdout if ldconfig else b""
     cache: dict[str, list[Path]] = {}

@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reprogate.api.checks import Survey
-from reprogate.doctor import knowledge
-from reprogate.doctor.loader import Loader
-from reprogate.errors import UsageError
+from reprogate import Survey, UsageError
+from reprogate_repros.checks import knowledge
+from reprogate_repros.checks.loader import Loader
 
 _LIBRARY = re.compile(r"\.(?:so(?:\.\d+)*|dll|pyd)$", re.IGNORECASE)
 # These load only when a GPU is asked for. Whatever they lack, the CPU still works.
