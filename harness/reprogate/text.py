@@ -9,6 +9,8 @@ ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# What GitHub Actions, Azure Pipelines and TeamCity obey in a job's output.
+_CI_COMMAND = re.compile(r"(?i)##(?=(?:vso|teamcity)?\[)|(?<!\S):(?=:[\w-]+(?:::| ))")
 
 
 def encodable(text: str) -> str:
@@ -32,19 +34,24 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def for_terminal(text: str) -> str:
+    """Return printable text in which a space breaks each command that a CI system would obey."""
+    return _CI_COMMAND.sub(r"\g<0> ", printable(text))
+
+
 def one_line(text: str, longest: int = 300) -> str:
-    """Give printable text on one line, cut in the middle: errors often end with what matters."""
+    """Return printable text on one line, cut in the middle: errors often end with what matters."""
     text = " ".join(printable(text).split())
     return text if len(text) <= longest else f"{text[: longest // 2]} ... {text[-longest // 2 :]}"
 
 
 def counted(number: int, noun: str) -> str:
-    """Give a number with its noun, as in "1 row" and "2 classes"."""
+    """Return a number with its noun, as in "1 row" and "2 classes"."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def row_place(row: int, line: int | None) -> str:
-    """Give a row's number, from 1, with its file line where the format has lines."""
+    """Return a row's number, from 1, with its file line where the format has lines."""
     return f"{row} (line {line})" if line else str(row)
 
 

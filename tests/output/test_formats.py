@@ -102,7 +102,7 @@ def test_markdown_text_stays_text(read):
 
 
 def test_terminal_text_stays_text(ran):
-    assert "[red]r \\x00\\x1b]0;t\\x07" in ran.out and "\x1b" not in ran.out
+    assert "[red]r \\x00\n" in ran.out and "\x1b" not in ran.out
 
 
 def test_documents_fit_their_schemas(read):

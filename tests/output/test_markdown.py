@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from reprogate.output.escaping import code
+from reprogate.output.markdown import code
 
 PIECES = st.sampled_from([*"<>=`|&*[]()\\/!2a", "<b>", "<=", "<2@a.b>", "&lt;"])
 

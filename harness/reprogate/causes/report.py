@@ -1,14 +1,21 @@
 """What ``triage`` reports."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from reprogate.api.findings import Finding, Where
-from reprogate.project.report import Report
+from reprogate.errors import GREEN, RED
+from reprogate.project.report import Fact, Note, Report, Section, where_fact
+from reprogate.text import counted
 
 Facts = dict[str, str | int]
 _USERS_NAMES = ("column",)  # a KeyError may hold any text
+_UNKNOWN = (
+    "No known fault fits this log. If it is only the end of the output, try the whole of it: the "
+    "cause is often above the error."
+)
 
 
 @dataclass(kw_only=True)
@@ -35,7 +42,8 @@ class Environment:
 
 @dataclass(kw_only=True)
 class TriageReport(Report):
-    OWN: ClassVar[set[str]] = {"environment"}
+    OWN: ClassVar[set[str]] = {"environment", "frozen_to"}
+    NOT_IN_JSON = ("frozen_to",)
     FINDING_FIELDS = (
         *("fault", "severity", "confidence", "evidence", "lines", "facts", "cause", "fix", "next"),
         *("confirmation", "where"),
@@ -46,9 +54,60 @@ class TriageReport(Report):
     environment: Environment | None = None
     next: list[str] = field(default_factory=list)
     """What to run when there is no diagnosis."""
+    frozen_to: str | None = None
+    """The file that ``--freeze`` writes."""
 
-    def names_of_software(self) -> Iterator[str]:
+    def exit_status(self) -> int:
+        return GREEN if self.diagnoses else RED
+
+    def public_names(self) -> Iterator[str]:
         """Yield the packages, libraries and versions that it knows of, which are public."""
         yield from self.environment.packages if self.environment else ()
         for diagnosis in self.diagnoses:
             yield from (str(v) for k, v in diagnosis.facts.items() if k not in _USERS_NAMES)
+
+    def sections(self) -> list[Section]:
+        sections = self.diagnosis_sections(_UNKNOWN)
+        if self.environment and self.environment.packages:
+            sections.append(_how_to_rebuild(self.environment, self.frozen_to))
+        return sections
+
+    def diagnosis_sections(self, unknown: str) -> list[Section]:
+        """Describe each diagnosis. Without one, say ``unknown`` and describe the failure."""
+        if not self.diagnoses:
+            steps = [Fact("next", step, "command") for step in self.next]
+            return [Section("unknown", [Note(unknown), *self._failure_facts(), *steps])]
+        source = self.failure.source_line if self.failure else ""
+        return [
+            self.finding_section(each, f"{rank}. {each.fault} ({each.confidence})", source)
+            for rank, each in enumerate(self.diagnoses, 1)
+        ]
+
+    def _failure_facts(self) -> list[Fact]:
+        if self.failure is None:
+            return []
+        facts = [Fact("error", self.failure.error, "quote")]
+        if self.failure.where:
+            facts.append(where_fact(self.failure.where, self.failure.source_line))
+        versions = self.environment.packages if self.environment else {}
+        packages = (self.failure.raised_in, self.failure.called_from)
+        if named := [f"{name} {versions.get(name, '')}".strip() for name in packages if name]:
+            facts.append(Fact("raised", "in " + ", called from ".join(named)))
+        return facts
+
+
+def _how_to_rebuild(environment: Environment, file: str | None) -> Section:
+    title = f"The log lists {counted(len(environment.packages), 'package')}"
+    title += f" on Python {environment.python}." if environment.python else "."
+    if file is None:
+        return Section(title, [Note("--freeze FILE writes them out, to rebuild them.")])
+    table = ["[envs.reporter]", f"requirements = {json.dumps(file)}", "keep_pins = true"]
+    if environment.python:
+        minor = ".".join(environment.python.split(".")[:2])
+        table.append(f'python = "{minor}"')
+    parts: list[Note | Fact] = [
+        Note(f"Read {file} before you install it."),
+        Fact("config", "\n".join(table), "command"),
+        Fact("next", "reprogate run --env reporter", "command"),
+    ]
+    return Section(title, parts)

@@ -7,54 +7,40 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from reprogate import __version__
-from reprogate.cli import (
-    bisect,
-    cache,
-    check,
-    diagnose,
-    doctor,
-    init,
-    listing,
-    reduce,
-    report,
-    repro,
-    run,
-    schema,
-    triage,
-    verify,
-)
+from reprogate.cli import catalogue, failures, gate, probes
 from reprogate.errors import BAD_USAGE, INTERRUPTED, UsageError
 from reprogate.project.blocked_imports import blocked_imports
 from reprogate.system.signals import interrupt_on_stopping_signals
 
 _LIGHT_COMMANDS = (["check"], ["reduce"], ["doctor"], ["triage"], ["diagnose"], ["verify"])
 
-_BY_QUESTION = {
+_BY_QUESTION: dict[str, dict[str, Callable[..., None]]] = {
     "Did this change or upgrade break training?": {
-        "init": init,
-        "run": run,
-        "report": report,
-        "bisect": bisect,
+        "init": gate.init,
+        "run": gate.run,
+        "report": gate.report,
+        "bisect": gate.bisect,
     },
-    "Why does this fail, and what mends it?": {
-        "diagnose": diagnose,
-        "triage": triage,
-        "check": check,
-        "reduce": reduce,
-        "repro": repro,
+    "Why does this fail, and what fixes it?": {
+        "diagnose": failures.diagnose,
+        "triage": failures.triage,
+        "check": failures.check,
+        "reduce": failures.reduce,
+        "repro": failures.repro,
     },
-    "Does the exported model do what the trained one did?": {"verify": verify},
-    "Will this machine, venv or image work?": {"doctor": doctor},
+    "Does the exported model do what the trained one did?": {"verify": probes.verify},
+    "Will this machine, venv or image work?": {"doctor": probes.doctor},
     "What does reprogate know, and what has it stored?": {
-        "list": listing,
-        "cache": cache,
-        "schema": schema,
+        "list": catalogue.list_,
+        "cache": catalogue.cache,
+        "schema": catalogue.schema,
     },
 }
 _WHERE_TO_START = """\
@@ -85,9 +71,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _modules in _BY_QUESTION.values():
-    for _name, _module in _modules.items():
-        app.command(_name)(_module.command)
+for _commands in _BY_QUESTION.values():
+    for _name, _command in _commands.items():
+        app.command(_name)(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -120,10 +106,11 @@ def _show_progress() -> None:
 
 
 def _safe_line(text: str) -> str:
-    """Hide secrets, and spell out control characters."""
+    """Hide secrets, and escape control characters."""
     from reprogate.runtime.redaction import redact
+    from reprogate.text import for_terminal
 
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in redact(text))
+    return for_terminal("".join(c if c.isprintable() else ascii(c)[1:-1] for c in redact(text)))
 
 
 def main() -> None:

@@ -71,7 +71,7 @@ _DATA_FLAGS = {
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all the flags that describe a data file. It gets them as ``reading``."""
+    """Add the flags that describe a data file to a command. It gets them as ``reading``."""
 
     def with_flags(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in _DATA_FLAGS}

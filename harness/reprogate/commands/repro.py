@@ -8,19 +8,47 @@ from reprogate.gate.planning.names import find_scenario, select
 from reprogate.gate.planning.plan import NAIVE
 from reprogate.gate.request import Request
 from reprogate.gate.steps import run_quietly
+from reprogate.output.layout import CellGroup
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.plugins import load_catalogue
+from reprogate.project.report import Fact, Report, Section, Style
 from reprogate.project.stored.results import CellResult, FaultNote
 from reprogate.project.stored.selection import Axes, split_selector
+from reprogate.text import printable
+
+_LOG_LINES = 12
+_STYLES: dict[str, Style] = {"pass": "good", "fail": "bad"}
 
 
-@dataclass(frozen=True)
-class Demonstration:
+@dataclass
+class Demonstration(Report):
     description: str
     sides: dict[str, list[CellResult]]  # by heading
     faults: dict[str, FaultNote]
-    conclusion: str
+    summary: str
     exit_code: int
+
+    def exit_status(self) -> int:
+        return self.exit_code
+
+    def conclusion(self) -> str:
+        return self.summary
+
+    def sections(self) -> list[Section]:
+        sections = [Section(self.description)]
+        for heading, cells in self.sides.items():
+            if cells:
+                sections += [Section(heading), *map(self._cell_section, cells)]
+        return sections
+
+    def _cell_section(self, cell: CellResult) -> Section:
+        facts = []
+        log = printable(cell.log).strip().splitlines()[-_LOG_LINES:]
+        if log and cell.outcome != "skip":
+            facts.append(Fact("log", "\n".join(log), "quote"))
+        for fact in CellGroup([cell], self.faults.get(cell.fault or "")).facts():
+            facts.append(fact._replace(label="result") if fact.label == "now" else fact)
+        return Section(cell.outcome, facts, _STYLES.get(cell.outcome, "warning"), [cell.id])
 
 
 def demonstrate(
@@ -67,7 +95,7 @@ def demonstrate(
 
 
 def standalone_script(selector: str, target: str | None, config: Path | None) -> bytes:
-    """Give the script for this target if it has its own, else the variant's, else the first."""
+    """Return the script for this target if it has its own, else the variant's, else the first."""
     project = load_project(config)
     catalogue = load_catalogue(project.config.plugins, project.root)
     select(project, catalogue, Axes(scenarios=[selector], targets=[target] if target else []))

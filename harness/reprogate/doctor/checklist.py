@@ -1,54 +1,38 @@
-"""Collecting the results of the checks into ``doctor``'s report."""
-
-from __future__ import annotations
+"""Collecting what the checks of an environment found."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
 
 from reprogate.api.checks import Check, Survey
-from reprogate.api.findings import Finding, Severity
+from reprogate.api.findings import Finding
 from reprogate.doctor.run_check import run_check
-from reprogate.project.report import Report
 
 
 @dataclass
-class ReportedFinding:
-    check: str
-    fault: str | None
-    severity: Severity
-    library: str | None
-    message: str
-    fix: str
-
-
-@dataclass
-class ReportedCheck:
+class CheckNotes:
     name: str
     notes: list[str]
 
 
 @dataclass
-class DoctorReport(Report):
-    OWN: ClassVar = {"findings", "checks"}  # no program of the user's runs
-
-    findings: list[ReportedFinding]
-    checks: list[ReportedCheck]
-
-    @property
-    def errors(self) -> int:
-        return sum(finding.severity == "error" for finding in self.findings)
+class Checklist:
+    findings: list[Finding]
+    checks: list[CheckNotes]
 
 
-def run_checks(survey: Survey, checks: Iterable[Check]) -> DoctorReport:
+DoctorReport = Checklist
+
+
+def run_checks(survey: Survey, checks: Iterable[Check]) -> Checklist:
     found = ((check.name, run_check(check, survey)) for check in checks)
     return make_report(found, requires_cuda=survey.gpu is not None)
 
 
 def make_report(
     checks: Iterable[tuple[str, Iterable[Finding | str]]], requires_cuda: bool
-) -> DoctorReport:
-    findings: dict[object, ReportedFinding] = {}
+) -> Checklist:
+    """Sort notes from findings, and join the findings about one library."""
+    findings: dict[str, Finding] = {}
     ran = []
     for check, items in checks:
         notes = []
@@ -56,14 +40,13 @@ def make_report(
             if isinstance(found, str):
                 notes.append(found)
                 continue
-            blocked = found.blocks_cuda and requires_cuda
-            fields = {name: getattr(found, name) for name in ("fault", "library", "message", "fix")}
-            new = ReportedFinding(
-                check=check, severity="error" if blocked else found.severity, **fields
+            severity = "error" if found.blocks_cuda and requires_cuda else found.severity
+            first = findings.setdefault(
+                found.library or found.message, replace(found, check=check, severity=severity)
             )
-            old = findings.setdefault(found.library or found.message, new)  # one for each library
-            if new.message not in old.message:
-                old.message += f". Also: {new.message}"
-                old.severity = "error" if "error" in (old.severity, new.severity) else old.severity
-        ran.append(ReportedCheck(name=check, notes=list(dict.fromkeys(notes))))
-    return DoctorReport(findings=list(findings.values()), checks=ran)
+            if found.message not in first.message:
+                first.message += f". Also: {found.message}"
+                if severity == "error":
+                    first.severity = "error"
+        ran.append(CheckNotes(check, list(dict.fromkeys(notes))))
+    return Checklist(list(findings.values()), ran)

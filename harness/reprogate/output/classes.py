@@ -28,7 +28,7 @@ class ClassTables:
 
 
 def class_tables(results: Results) -> list[ClassTables]:
-    """Give the tables of each ``dataset`` cell, or of the control where there is none."""
+    """Return the tables of each ``dataset`` cell, or of the control where there is none."""
     counted = [cell for cell in results.cells if cell.confusion]
     whole = {cell.key.setup for cell in counted if cell.scenario == "dataset"}
     return [

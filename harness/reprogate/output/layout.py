@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from reprogate.project.report import Fact, where_fact
 from reprogate.project.stored.results import (
     RED,
     WORST_FIRST,
@@ -17,6 +18,7 @@ from reprogate.project.stored.results import (
 from reprogate.text import counted, printable
 
 NEEDS_ATTENTION: tuple[Verdict, ...] = (*RED, "error")
+_HEADINGS = {"fail": "error", "error": "error", "skip": "skipped", "pass": "now"}
 _UNKNOWN = "Unknown: the evidence names no fault."
 
 
@@ -25,7 +27,7 @@ def row_name(cell: CellResult) -> str:
 
 
 def folded(results: Results) -> Results:
-    """Give the results with one note in place of the skipped cells that nobody asked for."""
+    """Return the results with one note in place of the skipped cells that nobody asked for."""
     unasked = {cell.id: cell.scenario for cell in results.unasked()}
     if not unasked:
         return results
@@ -69,22 +71,23 @@ class CellGroup:
     def first(self) -> CellResult:
         return self.cells[0]
 
-    def facts(self) -> list[tuple[str, str]]:
-        """Give what a reader needs, each with its label: the error, the cause and the fix."""
+    def facts(self) -> list[Fact]:
+        """List what a reader needs: the error, the cause and the fix."""
         cell = self.first
-        heading = {"fail": "error", "error": "error", "skip": "skipped", "pass": "now"}
-        facts = [
-            (heading[cell.outcome], cell.message or "passes"),
-            ("where", f"{cell.where}: {cell.source_line}".removesuffix(": ") if cell.where else ""),
-            ("tried", " ".join(dict.fromkeys(c.provoked for c in self.cells if c.provoked))),
-            ("why", cell.reason),
-            ("changed", ", ".join(map(str, cell.changes))),
-            ("fault", cell.fault or ""),
-            ("cause", self.fault.cause if self.fault else _UNKNOWN * bool(cell.provoked)),
-            *(("doctor", line) for line in cell.doctor),
-            ("fix", self.fault.fix if self.fault else ""),
+        facts = [Fact(_HEADINGS[cell.outcome], cell.message or "passes", "quote")]
+        if cell.where:
+            facts.append(where_fact(cell.where, cell.source_line))
+        cause = _UNKNOWN if cell.provoked else ""
+        facts += [
+            Fact("tried", " ".join(dict.fromkeys(c.provoked for c in self.cells if c.provoked))),
+            Fact("why", cell.reason),
+            Fact("changed", ", ".join(map(str, cell.changes))),
+            Fact("fault", cell.fault or ""),
+            Fact("cause", self.fault.cause if self.fault else cause),
+            *(Fact("doctor", line) for line in cell.doctor),
+            Fact("fix", self.fault.fix if self.fault else ""),
         ]
-        return [(label, printable(text)) for label, text in facts if text]
+        return [fact for fact in facts if fact.text]
 
 
 def group_cells(
@@ -100,7 +103,8 @@ def group_cells(
 
 
 def explain(results: Results, cell: CellResult) -> str:
-    """Give one cell's facts as plain lines."""
+    """Return one cell's facts as plain lines."""
     facts = CellGroup([cell], results.faults.get(cell.fault or "")).facts()
-    facts += [("rerun", printable(cell.rerun))] if cell.rerun else []
-    return "\n".join(f"{label}: {text}" for label, text in facts)
+    if cell.rerun:
+        facts.append(Fact("rerun", cell.rerun))
+    return printable("\n".join(f"{fact.label}: {fact.text}" for fact in facts))

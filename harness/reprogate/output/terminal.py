@@ -1,132 +1,142 @@
-"""Results for people: live progress and a matrix in a terminal, plain lines in a pipe."""
+"""Any report on a terminal or in a pipe. Users' text is never read as markup or control codes."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, TYPE_CHECKING, cast
 
-from rich import box
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
-from rich.text import Text
+from reprogate.project.report import Fact, Grid, Note, Section, Style
+from reprogate.text import for_terminal
 
-from reprogate.output.console import Console, say, show_command, show_fact
-from reprogate.output.layout import CellGroup, Matrix, folded, group_cells
-from reprogate.project.stored.results import RED, CellResult, Results
-from reprogate.text import one_line, printable
+if TYPE_CHECKING:
+    import rich.console
 
-_STYLES = {"pass": "green", "known": "yellow", "skip": "dim", "error": "bold magenta"}
-_EXIT_STYLES = {0: "bold green", 1: "bold red"}
-_LOG_LINES = 8
-_MOST_SKIPS = 3
+_LABEL_WIDTH = 9
+_FORCING = ("FORCE_COLOR", "TTY_COMPATIBLE")
+_COLOURS: dict[Style, str] = {
+    "plain": "",
+    "code": "",
+    "good": "green",
+    "warning": "yellow",
+    "bad": "bold red",
+    "broken": "bold magenta",
+    "quiet": "dim",
+}
 
 
-def verdict_text(verdict: str) -> Text:
-    """Style a verdict. Red ones and errors are in capitals, to stand out without colour too."""
-    if verdict in RED or verdict == "error":
-        return Text(verdict.upper(), _STYLES.get(verdict, "bold red"))
-    return Text(verdict, _STYLES[verdict])
+class _PipeSafeStream:
+    """A stream that discards output once a write fails, so `| head` cannot abort the reports."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        return len(text)
+
+
+class Console:
+    """Standard output or error. Only a terminal needs rich, which is slow to import."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        self.file = cast("IO[str]", _PipeSafeStream(sys.stderr if stderr else sys.stdout))
+        may_be = self.file.isatty() or any(name in os.environ for name in _FORCING)
+        self.is_terminal = may_be and self.rich.is_terminal
+
+    @functools.cached_property
+    def rich(self) -> "rich.console.Console":
+        import rich.console
+
+        return rich.console.Console(file=self.file, markup=False, emoji=False, highlight=False)
+
+    def say(self, text: str = "", style: Style = "plain", bold: bool = False) -> None:
+        """Print a line that may hold users' text, leaving any wrapping to the terminal."""
+        if self.is_terminal:
+            colour = f"bold {_COLOURS[style]}" if bold else _COLOURS[style]
+            self.rich.print(for_terminal(text), style=colour or None, soft_wrap=True)
+        else:
+            self.file.write(for_terminal(text) + "\n")
+
+    def show(self, sections: Iterable[Section]) -> None:
+        """Print sections, with a blank line between them."""
+        for index, section in enumerate(sections):
+            if index and (section.title or section.parts):
+                self.say()
+            self._section(section, "")
+
+    def _section(self, section: Section, indent: str) -> None:
+        if section.title:
+            for subject in section.subjects or [""]:
+                self.say(f"{indent}{section.title} {subject}".rstrip(), section.style, bold=True)
+            indent += "  "
+        for part in section.parts:
+            if isinstance(part, Section):
+                self._section(part, indent)
+            elif isinstance(part, Grid):
+                self._grid(part, indent)
+            elif isinstance(part, Note):
+                self.say(indent + part.text, part.style)
+            else:
+                self._fact(part, indent)
+
+    def _fact(self, fact: Fact, indent: str) -> None:
+        text = fact.text if isinstance(fact.text, str) else ", ".join(fact.text)
+        label = f"{fact.label} " if self.is_terminal else f"{fact.label}: "
+        margin = indent + label.ljust(_LABEL_WIDTH)
+        if fact.kind == "command" or not self.is_terminal:
+            self.say(margin + text.replace("\n", "\n" + " " * len(margin)))
+            return
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table.grid()
+        table.add_column(width=len(margin), style="dim")
+        table.add_column(overflow="fold")
+        table.add_row(margin, Text(for_terminal(text)))
+        self.rich.print(table)
+
+    def _grid(self, grid: Grid, indent: str) -> None:
+        if not self.is_terminal:
+            rows = [grid.headings, *([note.text for note in row] for row in grid.rows)]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            for row in rows:
+                self.say(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+            return
+        from rich import box
+        from rich.padding import Padding
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for heading in grid.headings:
+            table.add_column(Text(for_terminal(heading)), overflow="fold")
+        for notes in grid.rows:
+            table.add_row(*(Text(for_terminal(n.text), _COLOURS[n.style]) for n in notes))
+        self.rich.print(Padding.indent(table, len(indent)))
+
+
+def tell(line: str = "", style: Style = "plain") -> None:
+    """Print a line about progress, on standard error."""
+    Console(stderr=True).say(line, style)  # a new one each time: `status` replaces the stream
 
 
 @contextlib.contextmanager
-def progress(console: Console, ids: Sequence[str]) -> Iterator[Callable[[CellResult], None]]:
-    """Show progress, as a bar or as plain lines. Yield a function to call as each cell ends."""
+def status(doing: str) -> Iterator[Callable[[str], None]]:
+    """Show on a terminal what is being done, and nothing in a pipe. Yield a way to update it."""
+    console = Console(stderr=True)
     if not console.is_terminal:
-        yield from _lines_in_order(console, ids)
+        yield lambda doing: None
         return
-    columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn())
-    last = TextColumn("{task.description}", markup=False)
-    with Progress(*columns, last, console=console.rich, transient=True) as bar:
-        task = bar.add_task("importing", total=len(ids))
-        yield lambda cell: bar.update(
-            task, advance=1, description=one_line(f"{cell.verdict} {cell.id}")
-        )
+    from rich.text import Text
 
-
-def _lines_in_order(console: Console, ids: Sequence[str]) -> Iterator[Callable[[CellResult], None]]:
-    waiting: dict[str, CellResult] = {}
-    upcoming = list(reversed(ids))
-
-    def finished(cell: CellResult) -> None:
-        waiting[cell.id] = cell
-        while upcoming and upcoming[-1] in waiting:
-            _show_line(console, waiting.pop(upcoming.pop()))
-
-    yield finished
-    for cell in waiting.values():
-        _show_line(console, cell)
-
-
-def show_lines(console: Console, results: Results) -> None:
-    """Print the lines that a pipe would have got while the cells ran."""
-    for cell in () if console.is_terminal else results.cells:
-        _show_line(console, cell)
-
-
-def _show_line(console: Console, cell: CellResult) -> None:
-    if not _comes_last(cell):
-        _print_line(console, cell)
-
-
-def _comes_last(cell: CellResult) -> bool:
-    """Whether it may yet be folded into one line with others."""
-    return cell.verdict == "skip" and cell.target is None
-
-
-def _print_line(console: Console, cell: CellResult) -> None:
-    line = f"{cell.verdict:<10} {cell.id}  {one_line(cell.message)}".rstrip()
-    print(printable(line), file=console.file, flush=True)
-
-
-def show_results(console: Console, results: Results, verbose: bool = False) -> None:
-    """Print everything but the summary. ``verbose`` adds how each cell passed, and whole logs."""
-    results = results if verbose else folded(results)
-    for cell in () if console.is_terminal else filter(_comes_last, results.cells):
-        _print_line(console, cell)
-    if console.is_terminal:
-        _show_matrix(console, results)
-        for cell in results.cells:
-            if cell.verdict == "pass" and cell.message and (verbose or cell.scenario == "dataset"):
-                say(console, f"{cell.id}: {one_line(cell.message)}")
-    for group in group_cells(results, ["skip"]) if console.is_terminal else ():
-        ids = [cell.id for cell in group.cells]
-        which = ", ".join(ids) if len(ids) <= _MOST_SKIPS else f"{len(ids)} cells"
-        say(console, f"skip {which}: {one_line(group.first.message)}", "dim")
-    for group in group_cells(results):
-        if not (results.interrupted and group.first.verdict == "error"):
-            _show_group(console, group, verbose)
-    say(console)
-    for note in (*results.notes, *results.problems):
-        say(console, f"note: {one_line(note, 1000)}")
-
-
-def show_summary(console: Console, results: Results) -> None:
-    say(console, results.summary, _EXIT_STYLES.get(results.exit_code, "bold yellow"))
-
-
-def _show_matrix(console: Console, results: Results) -> None:
-    matrix = Matrix.of(results)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading in ("scenario", *matrix.columns):
-        table.add_column(Text(printable(heading)), overflow="fold")
-    for name, cells in matrix.rows.items():
-        table.add_row(
-            Text(printable(name)), *(verdict_text(cell.verdict) if cell else "" for cell in cells)
-        )
-    console.rich.print(table)
-    say(console)
-
-
-def _show_group(console: Console, group: CellGroup, verbose: bool) -> None:
-    say(console)
-    for cell in group.cells:
-        title = Text.assemble(verdict_text(cell.verdict), " ", printable(cell.id))
-        console.rich.print(title, soft_wrap=True)
-    for label, text in group.facts():
-        show_fact(console, label, text)
-    cell = group.first
-    unexplained = cell.verdict == "error" or cell.fault in (None, "fails-on-clean-data", "hang")
-    log = printable(cell.log).strip().splitlines()
-    if log and cell.outcome != "pass" and (verbose or unexplained):
-        show_fact(console, "log", "\n".join(log if verbose else log[-_LOG_LINES:]))
-    for cell in group.cells:
-        if cell.rerun:
-            show_command(console, "rerun", cell.rerun)
+    with console.rich.status(Text(doing)) as shown:
+        yield lambda doing: shown.update(Text(for_terminal(doing)))

@@ -16,7 +16,7 @@ from reprogate.gate.single_cells import SingleCells
 from reprogate.output.layout import explain
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.stored.cell_key import CellKey
-from reprogate.text import one_line, printable
+from reprogate.text import for_terminal, one_line
 
 _NODE = "reprogate"
 
@@ -72,7 +72,7 @@ class CellCollection:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         unobserved = [UNOBSERVED.format(name) for name, seen in self._observed.items() if not seen]
         for note in [*sorted(self._notes), *unobserved]:
-            terminalreporter.line(f"reprogate: {one_line(note)}")
+            terminalreporter.line(f"reprogate: {for_terminal(one_line(note))}")
         if self._only_skipped:
             terminalreporter.line(
                 "reprogate: every cell that counts skipped, so nothing was tested", red=True
@@ -104,14 +104,14 @@ class _CellItem(pytest.Item):
         if cell.shows_training or results.unobserved_targets():
             self.user_properties.append(("observed", cell.shows_training))
         if results.problems:
-            pytest.fail(results.problems[0], pytrace=False)
-        self.add_report_section("call", "log", printable(cell.log))
+            pytest.fail(for_terminal(results.problems[0]), pytrace=False)
+        self.add_report_section("call", "log", for_terminal(cell.log))
         if cell.verdict == "skip":
-            pytest.skip(one_line(cell.message))
+            pytest.skip(for_terminal(one_line(cell.message)))
         if cell.verdict == "known":
-            pytest.xfail(one_line(f"known: {cell.signature}"))
+            pytest.xfail(for_terminal(one_line(f"known: {cell.signature}")))
         if cell.verdict != "pass":
-            pytest.fail(f"{cell.verdict}\n{explain(results, cell)}", pytrace=False)
+            pytest.fail(for_terminal(f"{cell.verdict}\n{explain(results, cell)}"), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

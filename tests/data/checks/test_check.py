@@ -119,7 +119,7 @@ def test_clean_writes_the_usable_rows_and_lists_the_others(folder):
 
 
 def test_every_finding_names_a_fault_of_the_catalogue():
-    assert {kind.fault for kind in KINDS.values()} <= set(load_catalogue().faults)
+    assert all(map(load_catalogue().fault_found_by, KINDS))
 
 
 def test_public_data_sets_give_their_true_counts(folder, corpus):

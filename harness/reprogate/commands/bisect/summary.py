@@ -1,36 +1,53 @@
-"""A finished search as Markdown, for an issue or a pull request."""
+"""What ``bisect`` reports."""
+
+from dataclasses import dataclass
 
 from packaging.version import Version
 
 from reprogate.commands.bisect.bisection import Boundary
-from reprogate.output.escaping import code, text
+from reprogate.output import markdown
+from reprogate.project.report import Fact, Grid, Note, Report, Section
 from reprogate.text import one_line
 
 
-def render(found: Boundary) -> str:
-    lines = [
-        f"## {found.package} {_what_happened(found)}",
-        "",
-        f"- Last good: {text(found.last_good or 'not installed')}",
-        f"- First bad: {text(found.first_bad or 'not installed')}",
-    ]
-    if len(found.packages) > 1:
-        lines.append(f"- Only together with the change of: {', '.join(found.packages[1:])}")
-    if found.fault:
-        lines.append(f"- Fault: {code(found.fault)}")
-    if found.between:
-        lines.append(f"- Not judged, so the change may be in any of: {', '.join(found.between)}")
-    if found.also_changed:
-        lines.append(f"- Its dependencies differ too: {', '.join(found.also_changed)}")
-    lines += [f"- Unmet requirement: {code(conflict)}" for conflict in found.conflicts]
-    lines += ["", "It fails with:", "", f"    {one_line(found.failure, 600)}"]
-    if found.tried:
-        lines += ["", "| Release | Result | Detail |", "|---|---|---|"]
-    for tried in sorted(found.tried, key=lambda each: Version(each.version)):
-        detail = "" if tried.result == "bad" else text(one_line(tried.detail))
-        lines.append(f"| {tried.version} | {tried.result} | {detail} |")
-    advice = f"Pin: {code(found.pin)}" if found.pin else f"Leave out {found.package}."
-    return "\n".join([*lines, "", advice, ""])
+@dataclass
+class BisectReport(Report):
+    found: Boundary
+
+    def to_json(self) -> str:
+        return self.found.to_json()
+
+    def heading(self) -> str:
+        return f"{self.found.package} {_what_happened(self.found)}"
+
+    def sections(self) -> list[Section]:
+        found = self.found
+        facts = [
+            Fact("Last good", found.last_good or "not installed"),
+            Fact("First bad", found.first_bad or "not installed"),
+            Fact("Only together with the change of", ", ".join(found.packages[1:])),
+            Fact("Fault", found.fault or "", "quote"),
+            Fact("Not judged, so the change may be in any of", ", ".join(found.between)),
+            Fact("Its dependencies differ too", ", ".join(found.also_changed)),
+            *(Fact("Unmet requirement", conflict, "quote") for conflict in found.conflicts),
+            Fact("It fails with", found.failure, "quote"),
+        ]
+        parts: list[Fact | Grid | Note] = [fact for fact in facts if fact.text]
+        rows = []
+        for tried in sorted(found.tried, key=lambda each: Version(each.version)):
+            detail = "" if tried.result == "bad" else one_line(tried.detail)
+            rows.append([Note(tried.version), Note(tried.result), Note(detail)])
+        if rows:
+            parts.append(Grid(("Release", "Result", "Detail"), rows))
+        if found.pin:
+            parts.append(Fact("Pin", found.pin, "command"))
+        else:
+            parts.append(Note(f"Leave out {found.package}."))
+        return [Section(parts=parts)]
+
+    def terminal_sections(self, is_pipe: bool) -> list[Section]:
+        """A terminal gets the Markdown too, to paste into an issue or a pull request."""
+        return [Section(parts=[Note("\n" + markdown.render(self).rstrip())])]
 
 
 def _what_happened(found: Boundary) -> str:

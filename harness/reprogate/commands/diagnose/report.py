@@ -1,9 +1,12 @@
 """What ``diagnose`` reports."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from reprogate.causes.report import TriageReport
+from reprogate.errors import GREEN, INCOMPLETE, RED
+from reprogate.project.report import Fact, Section
 
 Result = Literal["passes", "same-failure", "other-failure", "not-installed", "unfinished"]
 
@@ -32,6 +35,10 @@ class Attempt:
     result: Result
     detail: str = ""
 
+    def __str__(self) -> str:
+        pins = " ".join(self.pins) or "nothing changed"
+        return f"{self.result:<15}{pins}  {self.detail}".rstrip()
+
 
 @dataclass(kw_only=True)
 class DiagnoseReport(TriageReport):
@@ -50,3 +57,47 @@ class DiagnoseReport(TriageReport):
     tried: list[Attempt] = field(default_factory=list)
     search: str | None = None
     """Why ``--try-fixes`` ended without a remedy, or before its end."""
+
+    def exit_status(self) -> int:
+        if self.exit_code or self.diagnoses:
+            return RED
+        return GREEN if self.observed else INCOMPLETE
+
+    def sections(self) -> list[Section]:
+        status = self.exit_status()
+        ending = {
+            RED: "",
+            GREEN: " No fault was found.",
+            INCOMPLETE: " Its training could not be judged.",
+        }
+        watched = [Fact("watched", self.watched)] if self.watched else []
+        sections = [Section(f"The command exited with {self.exit_code}.{ending[status]}", watched)]
+        if status == RED:
+            sections += self.diagnosis_sections("No known fault fits.")
+        if self.data:
+            sections.append(Section("Data", self._data_facts()))
+        if self.remedy or self.search:
+            title = "Seen to pass" if self.remedy else "No remedy was found"
+            sections.append(Section(title, self._search_facts()))
+        return sections
+
+    def _data_facts(self) -> list[Fact]:
+        facts = []
+        for each in self.data:
+            facts.append(Fact("file", f"{each.file}: {each.read_as}"))
+            facts += [Fact("finding", error) for error in each.errors]
+        return facts
+
+    def _search_facts(self) -> list[Fact]:
+        facts = []
+        for label, remedy in (("pins", self.remedy), ("forward", self.forward)):
+            if remedy:
+                facts.append(Fact(label, shlex.join(["pip", "install", *remedy.pins]), "command"))
+                facts += [
+                    Fact("but", t.detail) for t in self.tried if t.pins == remedy.pins and t.detail
+                ]
+        if self.search:
+            facts.append(Fact("search", self.search))
+        if not self.remedy:
+            facts += [Fact("tried", " ".join(str(each).split())) for each in self.tried]
+        return facts

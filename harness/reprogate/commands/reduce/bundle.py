@@ -18,8 +18,9 @@ from typing import ClassVar
 from reprogate import __version__
 from reprogate.commands.reduce.probes import DATA
 from reprogate.commands.reduce.reduction import Reduced
-from reprogate.output.escaping import code, text
+from reprogate.output import markdown
 from reprogate.output.privacy.door import Door
+from reprogate.project.report import Fact, Note, Report, Section
 from reprogate.runtime.asking import INSTALLED, ask
 from reprogate.text import counted, printable
 
@@ -30,44 +31,54 @@ _WORTH_LISTING = re.compile(
 
 
 @dataclass
-class _Said:
-    """What a bundle quotes of the command."""
+class _Readme(Report):
+    """What a bundle says of the command."""
 
+    OWN: ClassVar = {"data", "versions"}
     OUTPUT: ClassVar = {"failure", "output"}
 
-    line: str
+    command: str
     failure: str
     output: str
+    data: str  # the name of its data file
+    rows: int
+    scrubbed: bool
+    versions: dict[str, str]
+
+    def heading(self) -> str:
+        return f"A failure on {counted(self.rows, 'row')}"
+
+    def sections(self) -> list[Section]:
+        failure = [Fact("command", self.command, "command"), Fact("error", self.failure, "quote")]
+        if self.scrubbed:
+            synthetic = f"The values in {self.data} are synthetic"
+            data = Section(parts=[Note(f"{synthetic}, and the failure was confirmed on them.")])
+        else:
+            data = Section(f"{self.data} holds original data: it was not scrubbed")
+        versions = [Fact(k, v) for k, v in self.versions.items() if _WORTH_LISTING.fullmatch(k)]
+        maker = Note(f"Reduced by reprogate {__version__} on {platform.platform()}.")
+        return [Section(parts=failure), data, Section("Versions", [*versions, maker])]
 
 
 def make_bundle(reduced: Reduced, source: Path, command: Sequence[str], door: Door) -> bytes:
     """Build the zip. The data file gets a neutral name, since the original's may be private."""
     assert reduced.content is not None
     suffix = "".join(source.suffixes[-2:] if source.suffix == ".gz" else [source.suffix])
-    name = "data" + suffix * door.is_public(suffix)
+    name = f"data{suffix}" if door.is_public(suffix) else "data"
     versions = _versions(command[0])
     door.admit(*versions)
     typed = shlex.join(word.replace(DATA, name) for word in command)
-    said = door.share(_Said(typed, reduced.failure, reduced.output.replace(source.name, name)))
-    line, output = said.line, printable(said.output).splitlines()
-    summary = [
-        f"# A failure on {counted(len(reduced.rows), 'row')}",
-        f"{code(line)} fails with:",
-        code(said.failure),
-        f"The values in {code(name)} are synthetic, and the failure was confirmed on them."
-        if reduced.scrubbed
-        else f"**{code(name)} holds original data: it was not scrubbed.**",
-        "\n".join(
-            f"- {text(f'{k} {v}')}" for k, v in versions.items() if _WORTH_LISTING.fullmatch(k)
-        ),
-        f"Reduced by reprogate {__version__} on {text(platform.platform())}.",
-    ]
+    output = reduced.output.replace(source.name, name)
+    readme = door.share(
+        _Readme(typed, reduced.failure, output, name, len(reduced.rows), reduced.scrubbed, versions)
+    )
+    last_lines = printable(readme.output).splitlines()[-_OUTPUT_LINES:]
     files: dict[str, bytes | str] = {
         name: reduced.content,
-        "command.txt": line + "\n",
+        "command.txt": readme.command + "\n",
         "versions.json": json.dumps(versions, indent=2) + "\n",
-        "error.txt": "\n".join([said.failure, "", *output[-_OUTPUT_LINES:]]) + "\n",
-        "README.md": "\n\n".join(summary) + "\n",
+        "error.txt": "\n".join([readme.failure, "", *last_lines]) + "\n",
+        "README.md": markdown.render(readme),
     }
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as bundle:

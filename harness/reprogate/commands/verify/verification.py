@@ -1,15 +1,17 @@
 """Running the model scenarios on one folder, and gathering what they find."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reprogate.api.findings import Finding
 from reprogate.api.tasks import PLAIN
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Trial
-from reprogate.commands.verify.report import Interface, ModelFinding, VerifyReport
+from reprogate.commands.verify.report import Interface, Tensor, VerifyReport
 from reprogate.data.options import ReadOptions
 from reprogate.envs.executors.local import Workers
 from reprogate.errors import UsageError, require_posix
@@ -46,7 +48,7 @@ def verify(asked: Verification) -> VerifyReport:
     with contextlib.closing(Workers()) as workers:
         for scenario, answer in _answers(workers, tasks, _ENV if asked.python else CURRENT):
             _add(report, scenario, answer, catalogue)
-    report.conclude()
+    report.finish()
     return report
 
 
@@ -111,29 +113,35 @@ def _answers(workers: Workers, tasks: Tasks, env: str) -> Iterator[tuple[str, An
 def _add(report: VerifyReport, scenario: str, answer: Answer, catalogue: Catalogue) -> None:
     seen, message = answer.get("inspection", {}), redact(answer["message"])
     found = [
-        (each["fault"], each["severity"], each["message"], each["fix"])
+        Finding(each["fault"], each["message"], each["fix"], severity=each["severity"])
         for each in seen.get("findings", ())
     ]
-    if answer["outcome"] == "fail" and not any(severity == "error" for _, severity, _, _ in found):
-        fault = (
-            "hang"
-            if answer.get("kind") == "timeout"
-            else answer.get("fault") or answer.get("suspect")
-        )
-        doing = answer.get("log", "").rpartition("probing ")[2].partition("\n")[0]
-        detail = f" ({answer['detail']})" if answer.get("detail") else ""
-        found.append((fault, "error", f"{doing or scenario}: {message}{detail}", ""))
-    for fault, severity, text, fix in found:
-        usual = catalogue.faults[fault].fix if fault in catalogue.faults else ""
-        finding = ModelFinding(
-            fault=fault, severity=severity, message=redact(text), fix=fix or usual
-        )
-        report.findings += [finding] * (finding not in report.findings)
-    report.files += map(Interface.model_validate, seen.get("interfaces", ()))
+    if answer["outcome"] == "fail" and not any(each.severity == "error" for each in found):
+        found.append(_crash(scenario, answer))
+    for finding in found:
+        finding.message = redact(finding.message)
+        if not finding.fix and finding.fault in catalogue.faults:
+            finding.fix = catalogue.faults[finding.fault].fix
+        if finding not in report.findings:
+            report.findings.append(finding)
+    for each in seen.get("interfaces", ()):
+        inputs, outputs = ([Tensor(**t) for t in each[side]] for side in ("inputs", "outputs"))
+        report.files.append(Interface(each["file"], each["about"], inputs, outputs))
     report.notes += map(redact, seen.get("notes", ()))
     report.not_judged += map(redact, seen.get("not_judged", ()))
-    report.metrics |= answer.get("metrics", {})
+    for name, value in answer.get("metrics", {}).items():
+        report.metrics[name] = value if math.isfinite(value) else None
     if answer["outcome"] == "error" or (answer["outcome"], scenario) == ("skip", _FIRST):
         report.problems.append(message)
     elif answer["outcome"] == "skip" and message not in report.problems:
         report.not_judged.append(message)
+
+
+def _crash(scenario: str, answer: Answer) -> Finding:
+    """Describe a probe that failed before it could give a finding of its own."""
+    fault = answer.get("fault") or answer.get("suspect")
+    if answer.get("kind") == "timeout":
+        fault = "hang"
+    doing = answer.get("log", "").rpartition("probing ")[2].partition("\n")[0]
+    detail = f" ({answer['detail']})" if answer.get("detail") else ""
+    return Finding(fault, f"{doing or scenario}: {answer['message']}{detail}")

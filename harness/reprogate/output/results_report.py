@@ -1,0 +1,139 @@
+"""The report of ``run`` and ``report``: the matrix, and what happened to each group of cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from reprogate.output.layout import NEEDS_ATTENTION, CellGroup, Matrix, folded, group_cells
+from reprogate.project.report import Fact, Grid, Note, Report, Section, Style
+from reprogate.project.stored.results import CellResult, Results
+from reprogate.text import one_line, printable
+
+_STYLES: dict[str, Style] = {"pass": "good", "known": "warning", "skip": "quiet", "error": "broken"}
+_LOG_LINES = 8
+_MOST_SKIPS = 3
+# A comment on GitHub holds 65,536 characters.
+_MOST_GROUPS = 25
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 150, 24, 1500
+
+
+@dataclass
+class ResultsReport(Report):
+    results: Results
+    verbose: bool = False  # add how each cell passed, and whole logs
+    was_live: bool = False  # a pipe has had each cell's line already, as the cell ended
+    is_final: bool = True  # false if the summary does not hold, because a later step failed
+
+    def exit_status(self) -> int:
+        return self.results.exit_code
+
+    def heading(self) -> str:
+        return f"reprogate: {self.results.summary}"
+
+    def conclusion(self) -> str:
+        return self.results.summary if self.is_final else ""
+
+    def shared(self, share: Callable[[Any], Any]) -> Self:
+        return replace(self, results=share(self.results))
+
+    def sections(self) -> list[Section]:
+        results = folded(self.results)
+        sections = [_notes(results), *_first_groups(group_cells(results))]
+        if results.cells:
+            sections.append(Section("Matrix", _top_left(_grid(results))))
+        if quiet := group_cells(results, ["known", "skip"]):
+            sections.append(
+                Section("Known failures and skips", _first_groups(quiet), is_folded=True)
+            )
+        return sections
+
+    def terminal_sections(self, is_pipe: bool) -> list[Section]:
+        results = self.results if self.verbose else folded(self.results)
+        if is_pipe:
+            cells = sorted(results.cells, key=comes_last)
+            lines = [Note(cell_line(c)) for c in cells if comes_last(c) or not self.was_live]
+            sections = [Section(parts=lines)]
+        else:
+            sections = [Section(parts=[_grid(results)]), Section(parts=self._remarks(results))]
+        for group in group_cells(results):
+            if not (results.interrupted and group.first.verdict == "error"):
+                reruns = [Fact("rerun", c.rerun, "command") for c in group.cells if c.rerun]
+                sections.append(_group(group, [*self._log(group.first), *reruns]))
+        return [*sections, _notes(results)]
+
+    def _remarks(self, results: Results) -> list[Note]:
+        """List what the matrix cannot show: how cells passed, and why they were skipped."""
+        notes = []
+        for cell in results.cells:
+            is_wanted = self.verbose or cell.scenario == "dataset"
+            if is_wanted and cell.verdict == "pass" and cell.message:
+                notes.append(Note(f"{cell.id}: {one_line(cell.message)}"))
+        for group in group_cells(results, ["skip"]):
+            ids = [cell.id for cell in group.cells]
+            which = ", ".join(ids) if len(ids) <= _MOST_SKIPS else f"{len(ids)} cells"
+            notes.append(Note(f"skip {which}: {one_line(group.first.message)}", "quiet"))
+        return notes
+
+    def _log(self, cell: CellResult) -> list[Fact]:
+        unexplained = cell.verdict == "error" or cell.fault in (None, "fails-on-clean-data", "hang")
+        log = printable(cell.log).strip().splitlines()
+        if log and cell.outcome != "pass" and (self.verbose or unexplained):
+            return [Fact("log", "\n".join(log if self.verbose else log[-_LOG_LINES:]), "quote")]
+        return []
+
+
+def cell_line(cell: CellResult) -> str:
+    """Return the line that a pipe gets for a cell."""
+    return f"{cell.verdict:<10} {cell.id}  {one_line(cell.message)}".rstrip()
+
+
+def comes_last(cell: CellResult) -> bool:
+    """Whether its line must wait, because it may yet be folded into one line with others."""
+    return cell.verdict == "skip" and cell.target is None
+
+
+def _verdict(cell: CellResult | None) -> Note:
+    """Red verdicts and errors are in capitals, to stand out without colour too."""
+    if cell is None:
+        return Note("")
+    word = cell.verdict.upper() if cell.verdict in NEEDS_ATTENTION else cell.verdict
+    return Note(word, _STYLES.get(cell.verdict, "bad"))
+
+
+def _notes(results: Results) -> Section:
+    lines = (*results.notes, *results.problems)
+    return Section(parts=[Note(f"note: {one_line(line, 1000)}") for line in lines])
+
+
+def _group(group: CellGroup, last: list[Fact]) -> Section:
+    word, style = _verdict(group.first)
+    return Section(word, [*group.facts(), *last], style, [cell.id for cell in group.cells])
+
+
+def _first_groups(groups: list[CellGroup]) -> list[Section]:
+    sections = []
+    for group in groups[:_MOST_GROUPS]:
+        rerun = group.first.rerun
+        sections.append(_group(group, [Fact("rerun", rerun, "command")] if rerun else []))
+    return [*sections, Section(parts=_left_out(len(groups) - _MOST_GROUPS, "findings"))]
+
+
+def _grid(results: Results) -> Grid:
+    matrix = Matrix.of(results)
+    rows = [[Note(name, "code"), *map(_verdict, cells)] for name, cells in matrix.rows.items()]
+    return Grid(["scenario", *matrix.columns], rows)
+
+
+def _top_left(grid: Grid) -> list[Grid | Note]:
+    """Cut the matrix to the size that fits a comment."""
+    headings = grid.headings[: 1 + _MOST_COLUMNS]
+    height = min(_MOST_ROWS, _MOST_CELLS // (len(headings) - 1))
+    return [
+        Grid(headings, [row[: len(headings)] for row in grid.rows[:height]]),
+        *_left_out(len(grid.rows) - height, "rows"),
+        *_left_out(len(grid.headings) - len(headings), "columns"),
+    ]
+
+
+def _left_out(count: int, what: str) -> list[Note]:
+    return [Note(f"{count} more {what} are in the JSON and HTML reports.")] if count > 0 else []
