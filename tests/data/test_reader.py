@@ -215,6 +215,12 @@ def test_rows_are_not_taken_for_a_header_or_a_title(read, rows):
     assert pairs(read(as_csv(rows, header=()))) == rows
 
 
+def test_a_title_is_counted_in_a_note(read):
+    assert read(b"Export\n" + as_csv(ROWS)).table.notes == [
+        "took the 1 line above the header for a title"
+    ]
+
+
 def test_values_are_never_retyped(read):
     labels = ["007", "1.0", "1", "True", "None", "NA", "1e3"]
     assert read(as_csv([("x", label) for label in labels])).labels.to_pylist() == labels

@@ -23,7 +23,8 @@ def write_job_rows(path: Path, rows: Iterable[Row], task: Task) -> None:
         values = [*task.inputs(row), answer if isinstance(answer, list) else row.label]
         return [json.dumps(each) if isinstance(each, list) else each for each in values]
 
-    write_records(path, (["text", *["text_pair"] * task.pairs, "label"], *map(record, rows)))
+    header = ["text", "text_pair", "label"] if task.pairs else ["text", "label"]
+    write_records(path, (header, *map(record, rows)))
 
 
 def write_records(

@@ -37,7 +37,9 @@ class MultiLabel(Task):
             chosen = sorted({(at + n * stride) % count for n in range(_SIZES[turn % len(_SIZES)])})
             telling = [word for topic in chosen for word in words.pick(topic, 4)]
             texts = [words.mixed(telling + words.pick(None, 1 + index % 4))]
-            texts += [words.mixed(words.pick(None, 3 + index % 4))] * self.pairs
+            second = words.mixed(words.pick(None, 3 + index % 4))  # drawn always: rows are fixed
+            if self.pairs:
+                texts.append(second)
             label = JOIN.join(sorted(words.labels[topic] for topic in chosen))
             return self.row(texts[:: 1 if turn % 2 else -1], label)
 

@@ -65,7 +65,9 @@ def _unused(answers: LabelColumns, classes: Mapping[str, int]) -> Iterator[Flagg
     if is_ids and not declared and max(map(int, classes)) < 2 * len(classes):
         declared = list(map(str, range(min(1, *map(int, classes)), max(map(int, classes)))))
     if unused := [name for name in declared if name not in classes]:
-        shown = ", ".join(unused[:_NAMES_SHOWN]) + ", ..." * (len(unused) > _NAMES_SHOWN)
+        shown = ", ".join(unused[:_NAMES_SHOWN])
+        if len(unused) > _NAMES_SHOWN:
+            shown += ", ..."
         message = f"{counted(len(unused), 'class')} that no row has: {shown}"
         yield FlaggedRows("unused-label", pyarrow.array([], pyarrow.int64()), message, True)
 
@@ -92,9 +94,12 @@ def _illegal_tags(tags: pyarrow.Array) -> Iterator[FlaggedRows]:
 
     opens = Counter[str]()
     for step, count in counts.items():
-        opens[places[step[1]][0]] += count * (not continues(step))
+        if not continues(step):
+            opens[places[step[1]][0]] += count
     closes = any(place in "ELSU" for place, _ in places)
-    scheme = "BIOES" if closes else "IOB2" if opens["B"] >= opens["I"] else "IOB1"
+    scheme = "IOB2" if opens["B"] >= opens["I"] else "IOB1"
+    if closes:
+        scheme = "BIOES"
 
     def is_illegal(step: tuple[int, int]) -> bool:
         last, place = places[step[0]][0], places[step[1]][0]

@@ -53,7 +53,7 @@ def inspect(
 ) -> Inspection:
     """Check a file. Given ``training``, check it as that file's evaluation set instead."""
     answers = dataset.answers
-    # Labels repeat, so each spelling is looked at once, and rows carry only its number.
+    # Labels repeat, so each distinct one is looked at once, and rows carry only its number.
     coded = dataset.labels.dictionary_encode().combine_chunks()
     absent = dataset.is_missing(coded.dictionary, rules.missing)
     no_text, *no_second = map(is_blank, dataset.text_columns)

@@ -34,6 +34,7 @@ from reprogate.data.guess.header import find_start, names_in
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table
 from reprogate.data.text import Text
+from reprogate.text import counted
 
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 4
@@ -100,7 +101,8 @@ def _read_delimited(text: Text, options: ReadOptions, progress: Progress) -> Tab
     rows = whole.num_rows
     _check_ending(data, dialect, malformed.get(rows - 1, ""), options)
     if titles:
-        notes.append(f"took the {count_lines(data, 0, head)} lines above the header for a title")
+        above = counted(count_lines(data, 0, head), "line")
+        notes.append(f"took the {above} above the header for a title")
     columns = whole.columns if chunks else []
     source = _Source(text, dialect, head, body, chunks)
     table = Table(names, columns, source, "csv", malformed, notes)

@@ -18,6 +18,7 @@ from reprogate.data.guess.header import find_start
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import NAME, Edit, Table, as_text, edit_value, strings
 from reprogate.errors import unknown
+from reprogate.text import counted
 
 # A cell that is only formatted has no value, and a sheet's declared size counts it all the same.
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,7})"[^>/]*>\s*<(?:\w+:)?(?:v|is|f)\b')
@@ -48,7 +49,7 @@ def read(raw: bytes, options: ReadOptions) -> Table:
     limits.check_columns(width)
     head = top[titles]
     body = head + (names is not None)
-    notes = [f"took the {head} rows above the header for a title"] if titles else []
+    notes = [f"took the {counted(head, 'row')} above the header for a title"] if titles else []
     if sum(each.height > 0 for each in sheets) > 1:
         notes.append("read the sheet with the most rows; --sheet names another")
     if options.sheet is None and len(wanted) < len(book.sheet_names):

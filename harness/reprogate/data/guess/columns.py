@@ -20,12 +20,8 @@ _SETS = ("intents", "categories", "topics", "classes", "genres", "emotions", "ta
 _SPANS = ("entities", "spans", "ents")
 _PAIRS = (
     *(("premise", "hypothesis"), ("text", "textpair"), ("text", "hypothesis"), ("text", "text2")),
-    *(
-        ("question", "sentence"),
-        ("question", "passage"),
-        ("query", "passage"),
-        ("claim", "evidence"),
-    ),
+    *(("question", "sentence"), ("question", "passage")),
+    *(("query", "passage"), ("claim", "evidence")),
 )
 _FIRST = re.compile(r"(?<![0-9])1(?![0-9])|(?<=[a-z])a$|left|first")
 _SECOND = {"1": "2", "a": "b", "left": "right", "first": "second"}
@@ -42,10 +38,8 @@ class Columns:
 
 def choose_columns(table: Table, options: ReadOptions, path: Path) -> Columns:
     every = [Profile(table, index) for index in range(len(table.columns))]
-    text, pair = (
-        None if n is None else every[_find(table, n, path)]
-        for n in (options.text, options.text_pair)
-    )
+    text = None if options.text is None else every[_find(table, options.text, path)]
+    pair = None if options.text_pair is None else every[_find(table, options.text_pair, path)]
     labels = [every[_find(table, name, path)] for name in options.labels]
     given = [each.index for each in (text, pair, *labels) if each]
     if len(set(given)) < len(given):
@@ -53,11 +47,12 @@ def choose_columns(table: Table, options: ReadOptions, path: Path) -> Columns:
             "--text and --label name the same column. Give each its own, and any --text-pair too."
         )
     if table.roles:
-        wrong = (text and text.index != table.roles[0]) or any(
-            each.index != table.roles[1] for each in labels
-        )
-        note = "the format says which column is the text, so --text and --label were not followed"
-        return Columns(every[table.roles[0]], None, [every[table.roles[1]]], [note] * bool(wrong))
+        fixed = Columns(every[table.roles[0]], None, [every[table.roles[1]]])
+        if text not in (None, fixed.text) or any(each not in fixed.labels for each in labels):
+            fixed.notes.append(
+                "the format says which column is the text, so --text and --label were not followed"
+            )
+        return fixed
     free = [each for each in every if each.index not in given]
     if found := _token_columns(free, text, labels, options, path):
         return found
@@ -81,8 +76,8 @@ def choose_columns(table: Table, options: ReadOptions, path: Path) -> Columns:
 
 def _find(table: Table, name: str, path: Path) -> int:
     names = table.names or []
-    for spelling in (str, fold):
-        found = [index for index, each in enumerate(names) if spelling(each) == spelling(name)]
+    for normalise in (str, fold):
+        found = [index for index, each in enumerate(names) if normalise(each) == normalise(name)]
         if len(found) > 1:
             indexes = " and ".join(map(str, found))
             raise UsageError(f"{path} has several columns named {name!r}. Use an index: {indexes}.")
@@ -141,23 +136,25 @@ def _token_columns(
     has_prose = any(_is_text(each) and each.lists is None for each in free)
     if has_prose and text in free and text.key not in _TOKENS and not any(e.has_tags for e in tags):
         return None
-    if (
-        len(text.table.columns) == 10
-        and not text.table.names
-        and text.index in (1, 2)
-        and not labels
-    ):
-        return Columns(free[1], None, [free[3]])  # CoNLL-U, and its universal part of speech
-    named = sorted((e for e in tags if e.key in _TAGS), key=lambda e: _TAGS.index(e.key))
-    tagged = [e for e in tags if e.has_tags and not {"B-NP", "I-NP"} & {*e.items}]
-    tagged = tagged or [each for each in tags if each.has_tags]
-    others = [
-        each for each in tags if len(set(each.items)) > 1 and each.items[:3] != ["1", "2", "3"]
-    ]
-    chosen = named[:1] or tagged or (others if text.table.names else others[-1:]) or tags[-1:]
+    is_conll_u = len(text.table.columns) == 10 and not text.table.names and text.index in (1, 2)
+    if is_conll_u and not labels:
+        return Columns(free[1], None, [free[3]])  # the universal part of speech
+    chosen = _likeliest_tags(tags, bool(text.table.names))
     if len(chosen) > 1:
         raise _ambiguous(path, chosen, "several columns of tags", "Choose one with --label COL.")
     return Columns(text, None, chosen)
+
+
+def _likeliest_tags(tags: list[Profile], has_names: bool) -> list[Profile]:
+    """Prefer a usual name, then entities over chunks, then any column that is no counter."""
+    if named := [each for each in tags if each.key in _TAGS]:
+        return [min(named, key=lambda each: _TAGS.index(each.key))]
+    if tagged := [each for each in tags if each.has_tags]:
+        return [each for each in tagged if not {"B-NP", "I-NP"} & {*each.items}] or tagged
+    varied = [e for e in tags if len(set(e.items)) > 1 and e.items[:3] != ["1", "2", "3"]]
+    if varied and has_names:
+        return varied
+    return (varied or tags)[-1:]
 
 
 def _named_pair(free: list[Profile]) -> tuple[Profile, Profile] | None:
@@ -210,13 +207,14 @@ def _unnamed_pair(
     alike = [e for e in prose if 1 / _ALIKE < e.size / text.size < _ALIKE]
     has_names = text.table.names is not None
     if is_chosen or (has_names and _has_text_name(text)) or len(alike) != 1:
-        second = [*(named or ()), *([] if has_names else prose)]
-        left = [each.shown for each in second if each is not text]
-        return (
-            text,
-            None,
-            [f"{left[0]} may be a second text, which --text-pair would read"] if left else [],
-        )
+        candidates = list(named or ())
+        if not has_names:
+            candidates += prose
+        for each in candidates:
+            if each is not text:
+                note = f"{each.shown} may be a second text, which --text-pair would read"
+                return text, None, [note]
+        return text, None, []
     both = sorted([text, *alike], key=lambda each: each.index)
     if has_names:
         advice = "For a pair, give --text COL --text-pair COL; for one of them, --text COL alone."
@@ -237,11 +235,9 @@ def _one_hot(others: list[Profile], options: ReadOptions, path: Path) -> list[Pr
     if len(grouped) > 1:
         return grouped
     named = [each for each in others if _label_rank(each, False)]
-    if (
-        len(binary) < 2
-        or any(each not in binary or _label_rank(each, False) > 1 for each in named)
-        or len(named) == 1
-    ):
+    if len(binary) < 2 or len(named) == 1:
+        return []
+    if any(each not in binary or _label_rank(each, False) > 1 for each in named):
         return []
     rows = list(zip(*(each.cells for each in binary), strict=True))
     exclusive = all(sum(read_mark(cell) == 1 for cell in row) == 1 for row in rows if any(row))

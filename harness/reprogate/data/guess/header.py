@@ -18,16 +18,8 @@ LABEL_NAMES = (
 )
 # These show a header, and the choice of columns has rules of its own for them.
 _OTHER_NAMES = (
-    *(
-        "sentence1",
-        "sentence2",
-        "question1",
-        "question2",
-        "premise",
-        "hypothesis",
-        "texta",
-        "textb",
-    ),
+    *("sentence1", "sentence2", "question1", "question2"),
+    *("premise", "hypothesis", "texta", "textb"),
     *("sentencea", "sentenceb", "textpair", "goldlabel", "score", "similarity", "isduplicate"),
     *("word", "words", "token", "tokens", "tags", "nertags", "#1string", "#2string"),
     *("texts", "sentences", "comments", "reviews", "tweets", "intents", "categories", "topics"),

@@ -1,6 +1,5 @@
 """Telling a file's task from its label columns. Two plausible tasks are a refusal."""
 
-import functools
 import re
 from collections import Counter
 from pathlib import Path
@@ -21,8 +20,10 @@ _MOST_DISTINCT = 50_000
 def detect_task(columns: Columns, path: Path, expected: str | None) -> str:
     """``expected`` is the task of the program that will get the rows, which settles a doubt."""
     options = _plausible(columns)
-    if len(options) == 1 or expected in options:
-        return expected if expected in options else options[0]
+    if expected in options:
+        return expected
+    if len(options) == 1:
+        return options[0]
     raise UsageError(
         f"the labels in column {columns.labels[0].shown} of {path} could be read in two ways. "
         f"Give {' or '.join(f'--task {each}' for each in options)}."
@@ -45,47 +46,49 @@ def find_separator(values: list[str]) -> str:
 
 
 def _plausible(columns: Columns) -> list[str]:
-    label, table = columns.labels[0], columns.text.table
-    if (
-        (columns.text.lists is not None and label.lists is not None)
-        or label.has_spans
-        or label.has_tags
-    ):
+    label = columns.labels[0]
+    both_are_lists = columns.text.lists is not None and label.lists is not None
+    if both_are_lists or label.has_spans or label.has_tags:
         return [TOKENS]
     if len(columns.labels) > 1:
-        on = [mark for mark, value in MARKS.items() if value]
-        cells = (
-            pc.utf8_lower(pc.utf8_trim_whitespace(table.columns[e.index])) for e in columns.labels
-        )
-        totals = functools.reduce(
-            pc.add, (pc.is_in(each, pyarrow.array(on)).cast("int32") for each in cells)
-        )
-        rarely_none = pc.mean(totals).as_py() > 0.95
-        return [SINGLE if pc.max(totals).as_py() == 1 and rarely_none else MULTI]
-    if label.index in table.lists:
+        return [SINGLE if _one_is_set(columns.labels) else MULTI]
+    if label.index in label.table.lists:
         return [MULTI]
     values = distinct_values(label)
     if label.lists is not None:
         return [MULTI if any(len(parse_list(value) or ()) > 1 for value in values) else SINGLE]
-    sets = _as_sets(values)
+    has_score_name = bool(SCORE_WORDS & {*label.words})
     if not label.has_fractions:
-        is_score = (
-            columns.pair and SCORE_WORDS & {*label.words} and label.is_numeric and len(values) > 3
-        )
-        return [SCORE, SINGLE] if is_score else sets
-    is_score = bool(columns.pair or SCORE_WORDS & {*label.words})
-    if any("," in value for value in values):  # ids, or decimal commas
-        parts = [value.split(",") for value in values if "," in value]
-        in_order = all(
-            len(p) > 2
-            or (p[1].strip().isdigit() and p[0].strip().isdigit() and int(p[0]) < int(p[1]))
-            for p in parts
-        )
-        if any(len(p) > 2 for p in parts) or (in_order and not is_score):
-            return [MULTI]
-        return [SCORE] if is_score else [SCORE, MULTI]
+        is_score = columns.pair and has_score_name and label.is_numeric and len(values) > 3
+        return [SCORE, SINGLE] if is_score else _as_sets(values)
+    is_score = columns.pair is not None or has_score_name
+    if with_commas := [value.split(",") for value in values if "," in value]:
+        return _as_ids_or_decimals(with_commas, is_score)
     few = len(values) <= _FEW_VALUES and len(label.values) >= 3 * len(values)
     return [SCORE, SINGLE] if few and not is_score else [SCORE]
+
+
+def _one_is_set(labels: list[Profile]) -> bool:
+    """Say whether nearly every row has one of these columns set, and none has two."""
+    on = pyarrow.array([mark for mark, value in MARKS.items() if value])
+    totals = 0
+    for label in labels:
+        cells = pc.utf8_lower(pc.utf8_trim_whitespace(label.table.columns[label.index]))
+        totals = pc.add(totals, pc.is_in(cells, on).cast("int32"))
+    return bool(pc.max(totals).as_py() == 1 and pc.mean(totals).as_py() > 0.95)
+
+
+def _as_ids_or_decimals(values: list[list[str]], is_score: bool) -> list[str]:
+    """Tell sets of ids, which are in order, from numbers with a decimal comma."""
+    if any(len(parts) > 2 for parts in values):
+        return [MULTI]
+    if is_score:
+        return [SCORE]
+    for first, second in values:
+        are_ids = first.strip().isdecimal() and second.strip().isdecimal()
+        if not are_ids or int(first) >= int(second):
+            return [SCORE, MULTI]
+    return [MULTI]
 
 
 def _as_sets(values: list[str]) -> list[str]:
@@ -103,10 +106,7 @@ def _as_sets(values: list[str]) -> list[str]:
         return [MULTI] if known >= 0.9 and len(several) > 2 else [SINGLE]
     counts = Counter(name for each in sets for name in set(each))
     recurring = sum(counts[name] > 1 for each in several for name in each) / sum(map(len, several))
-    if known >= 0.5 or (
-        recurring >= 0.8
-        and alone & {name for each in several for name in each}
-        and len(several) > 2
-    ):
+    some_stand_alone = any(alone.intersection(each) for each in several)
+    if known >= 0.5 or (recurring >= 0.8 and some_stand_alone and len(several) > 2):
         return [MULTI]
     return [MULTI, SINGLE] if recurring > 0.5 else [SINGLE]
