@@ -38,7 +38,7 @@ def as_jsonl(rows):
 
 
 def init(folder, *command):
-    """Give how it ran, the target's table and the whole config. The folder must be unchanged."""
+    """Return how it ran, the target's table and the whole config. The folder must be unchanged."""
 
     def files():
         return {p: p.read_bytes() for p in folder.path.rglob("*") if p.is_file()}
@@ -90,7 +90,7 @@ def test_a_copy_of_the_evaluation_rows_is_not_taken_for_predictions(folder):
     assert (ran.code, "predictions" in target, "[targets.fit]" in text) == (0, False, True)
     assert target["accuracy"] == r"test\s*acc:\s*([\d.]+%?)"
     assert "# Question: Are the labels in cache.csv predictions?" in text
-    assert "# Question: Does it train on data/a.csv and evaluate on data/b.csv?" in text
+    assert (target["train"], target["eval"]) == ("data/a.csv", "data/b.csv")
 
 
 def test_a_json_lines_script_with_paths_as_arguments(folder):
@@ -119,7 +119,8 @@ def test_the_trainer_example(folder):
         folder.write(f"{name}.csv", as_csv([("text", "label"), *rows]))
     files = "--train_file fit.csv --validation_file dev.csv --test_file held.csv --output_dir out"
     ran, target, text = init(folder, "python", "ordinary.py", *files.split())
-    assert (ran.code, "Question" in text) == (0, False), ran.out + text
+    assert (ran.code, text.count("Question")) == (0, 1), ran.out + text
+    assert "train on fit.csv and evaluate on held.csv and validate on dev.csv?" in text
     assert target == {
         "command": "python ordinary.py --train_file {train} --validation_file {validation} "
         "--test_file {eval} --output_dir {scratch}/out",
@@ -185,7 +186,7 @@ PRINTS_SCORE = """
 @pytest.mark.parametrize("after", ["", PRINTS_SCORE], ids=["predictions", "a score"])
 @pytest.mark.parametrize(
     ("train", "held", "rows"),
-    [("latest.csv", "new.csv", 200), ("a.csv", "b.csv", 30), ("devices.csv", "all.csv", 200)],
+    [("latest.csv", "new.csv", 200), ("a.csv", "b.csv", 30), ("test2.csv", "train2.csv", 200)],
 )
 def test_names_and_sizes_do_not_swap_the_files(folder, after, train, held, rows):
     folder.word_counts(after=after, config=False)
@@ -214,6 +215,51 @@ def test_a_checkpoint_does_not_hide_the_training_file(folder):
         model = json.load(open("model.json"))
         for row in csv.DictReader(open("test.csv")):
             print(max(model, key=lambda m: len({*m[0].split()} & {*row["text"].split()}))[1])
+    """
+    folder.word_counts(config=False).write("train.py", script)
+    folder.write("data/train.csv", (folder.path / "train.csv").read_text())
+    folder.run_bare()
+    ran, target, _ = init(folder, "python", "train.py")
+    assert (ran.code, target["train"], target["eval"]) == (0, "data/train.csv", "test.csv")
+
+
+THREE_FILES = """
+    import csv, sys
+    dev, train, test = (list(csv.DictReader(open(name))) for name in sys.argv[1:])
+    def nearest(row):
+        words = {*row["text"].split()}
+        return max(train, key=lambda each: len(words & {*each["text"].split()}))["label"]
+"""
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "print(*map(nearest, test), sep='\\n')",
+        "print('accuracy:', sum(nearest(row) == row['label'] for row in test) / len(test))",
+    ],
+    ids=["predictions", "a score"],
+)
+def test_of_two_files_of_one_size_the_one_that_is_scored_is_for_evaluation(folder, ending):
+    trial = generated_trial(["bad", "good"])
+    by_label = sorted(trial.eval, key=lambda row: row.label)
+    for name, rows in (("test", by_label), ("train", trial.train), ("dev", by_label[::-1])):
+        folder.write(f"{name}.csv", as_csv([("text", "label"), *rows]))
+    folder.write("fit.py", f"{THREE_FILES}\n    {ending}")
+    ran, target, text = init(folder, "python", "fit.py", "test.csv", "train.csv", "dev.csv")
+    assert (ran.code, target["command"]) == (0, "python fit.py {validation} {train} {eval}")
+    assert "Does it train on train.csv and evaluate on dev.csv and validate on test.csv?" in text
+
+
+def test_a_cache_of_the_rows_is_not_taken_for_the_training_file(folder):
+    script = """
+        import csv, os
+        if not os.path.exists("cache.csv"):
+            open("cache.csv", "w").write(open("data/train.csv").read())
+        model = list(csv.DictReader(open("cache.csv")))
+        for row in csv.DictReader(open("test.csv")):
+            words = {*row["text"].split()}
+            print(max(model, key=lambda m: len({*m["text"].split()} & words))["label"])
     """
     folder.word_counts(config=False).write("train.py", script)
     folder.write("data/train.csv", (folder.path / "train.csv").read_text())

@@ -1,28 +1,93 @@
-"""From an observed run to a target's table, with a question for whatever is in doubt."""
+"""From an observed run to a config that can be committed, with a question for each doubt."""
 
-import json
 import os
 import re
+import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import tomlkit
+
 from reprogate.api.intake import INTEGERS, NAMES, is_integer
 from reprogate.commands.init.inputs import Inputs, format_keys
-from reprogate.commands.init.observation import Observation, is_notebook
-from reprogate.commands.init.outputs import Answers, find_accuracy, find_answers
-from reprogate.commands.init.variables import Variables
+from reprogate.commands.init.observation import ObservedRun, is_notebook
+from reprogate.commands.init.roles import PredictedLabels, Roles, find_accuracy
 from reprogate.output.privacy.door import Door
 from reprogate.project.config.targets import TargetConfig
-from reprogate.runtime.command_words import FILES, INPUTS, SCRATCH, STDOUT
-from reprogate.runtime.redaction import redact
+from reprogate.project.config.variables import reference
+from reprogate.runtime.command_words import FILES, SCRATCH, STDOUT
+from reprogate.runtime.redaction import hide_secret_shapes, redact
 from reprogate.runtime.worker.targets.input_files import default_name
 from reprogate.text import one_line
 
 _DATE = re.compile(r"\d[\d_:T.-]{4,}\d")
 _FROM_THE_RUN = (*FILES, "accuracy")  # keys whose words the program gave
+# Other numbers may be anybody's: a round one, a power of two, and what a usual flag takes are not.
+_ROUND = re.compile(r"[1-9]\d?0{1,5}|128|256|384|512|768|1024|2048|4096|8192")
+_MEASURE = re.compile(r"-[\w-]*(?:seed|size|len|step|dim|max|min|num|epoch|batch)[\w-]*[ =]\d{1,7}")
+_NAMED = re.compile(r"(-{0,2}[A-Za-z_][\w.-]*=)?(.*)", re.DOTALL)
+_UNQUOTED = re.compile(r"[\w@%+=:,./{}-]+")
+
+
+class Variables:
+    """Replaces each secret or private value by a variable, and keeps the values."""
+
+    def __init__(self, door: Door) -> None:
+        self.door = door
+        self.private: dict[str, str] = {}
+        self.secret: dict[str, str] = {}
+
+    def is_public(self, value: str) -> bool:
+        return self.door.show_private or bool(_ROUND.fullmatch(value)) or self.door.is_public(value)
+
+    def value(self, key: str, value: str) -> str:
+        return value if self.is_public(value) else self._variable(key, value, self.private)
+
+    def command_line(self, words: Sequence[str]) -> str:
+        return " ".join(map(self._word, ["", *words], words))
+
+    def advice(self, config: str) -> Iterator[str]:
+        """Tell the user of each variable that a config has."""
+        for name in (each for each in self.secret if reference(each) in config):
+            yield f"{reference(name)} stands for a secret. Set {name} wherever you run reprogate."
+        for name in (each for each in self.private if reference(each) in config):
+            yield (
+                f"{reference(name)} stands for {self.private[name]}, which may be private. This "
+                f"machine remembers it. Elsewhere, set {name}, or write the value in the config."
+            )
+
+    def _word(self, before: str, word: str) -> str:
+        match = _NAMED.fullmatch(word)
+        name, value = match.groups("") if match and self.is_public(match[1] or "") else ("", word)
+        flag = before if before.startswith("-") else ""
+        key = name or (flag if flag and self.is_public(flag) else "argument")
+        in_context = f"{flag} {word}"
+        is_secret = not hide_secret_shapes(redact(in_context)).endswith(word)
+        if is_secret and not self.door.show_private:
+            return name + self._variable(key, value, self.secret)
+        if self.is_public(value) or _MEASURE.fullmatch(word if name else in_context):
+            return word if _UNQUOTED.fullmatch(word) else shlex.quote(word)
+        return name + self._variable(key, value, self.private)
+
+    def _variable(self, key: str, value: str, kept: dict[str, str]) -> str:
+        """Use the variable that has a secret already, or else name one after the key."""
+        is_secret = kept is self.secret
+        for name, known in (*kept.items(), *(os.environ.items() if is_secret else ())):
+            if known == value:
+                kept[name] = value
+                return reference(name)
+        stem = re.sub(r"\W+", "_", key, flags=re.ASCII).strip("_").upper()
+        if not (is_secret and key.isupper()):
+            stem = f"REPROGATE_{stem}"
+        name, number = stem, 1
+        while name in self.private or name in self.secret:
+            number += 1
+            name = f"{stem}_{number}"
+        kept[name] = value
+        return reference(name)
 
 
 @dataclass
@@ -36,58 +101,68 @@ class Draft:
     interpreter: str | None = None
     labels: list[object] = field(default_factory=list)
     data: dict[str, object] = field(default_factory=dict)  # the user's rows, as a [data] table
-    has_predictions: bool = False
 
     def toml(self, labels: object = NAMES, own_rows: bool = False) -> str:
-        lines = ["# Written by `reprogate init`. Paths are relative to this file.", ""]
+        document = tomlkit.document()
+        document.add(
+            tomlkit.comment("Written by `reprogate init`. Paths are relative to this file.")
+        )
         questions = self.variables.door.share(self.questions)
-        lines += [f"# Question: {one_line(each, 600)}" for each in questions]
-        keys = {**self.keys, "labels": labels}
-        order = [key for key in TargetConfig.model_fields if key in keys]
-        defaults = TargetConfig.model_construct()
-        tables: dict[str, dict[str, object]] = {
-            f"targets.{self.name}": {k: keys[k] for k in order if keys[k] != getattr(defaults, k)},
-            "envs.mine": {"interpreter": self.interpreter} if self.interpreter else {},
-            "data": self.data if own_rows else {},
+        if questions:
+            document.add(tomlkit.nl())
+        for question in questions:
+            document.add(tomlkit.comment(f"Question: {one_line(question, 600)}"))
+        keys, defaults = {**self.keys, "labels": labels}, TargetConfig.model_construct()
+        target = {
+            key: self._value(key, keys[key])
+            for key in TargetConfig.model_fields
+            if key in keys and keys[key] != getattr(defaults, key)
         }
-        for name, table in tables.items():
-            pairs = [f"{key} = {_toml_value(self._public(key, v))}" for key, v in table.items()]
-            lines += [f"[{name}]", *pairs, ""] if table else []
-        return "\n".join(lines)
+        document["targets"] = {self.name: target}
+        if self.interpreter:
+            document["envs"] = {"mine": {"interpreter": self.interpreter}}
+        if own_rows:
+            document["data"] = {key: self._value(key, value) for key, value in self.data.items()}
+        return document.as_string()
 
-    def _public(self, key: str, value: object) -> object:
-        return self.variables.value(key, str(value)) if key in _FROM_THE_RUN else value
+    def _value(self, key: str, value: object) -> object:
+        if key in _FROM_THE_RUN:
+            value = self.variables.value(key, str(value))
+        if key == "accuracy" and "'" not in str(value):  # a pattern reads best with no escapes
+            return tomlkit.string(str(value), literal=True)
+        return value
 
 
-def make_draft(
-    seen: Observation, inputs: Inputs | None, taken_names: set[str], door: Door, doubt: str = ""
-) -> Draft:
-    """Describe the command as a target. With no ``labels``, it cannot run until it is edited."""
+def make_draft(seen: ObservedRun, roles: Roles | str, taken_names: set[str], door: Door) -> Draft:
+    """Describe the command as a target. With no ``labels``, it cannot run until it is edited.
+
+    A string in place of ``roles`` says why the training file is not known.
+    """
     variables = Variables(door)
     name = _program_name(seen.words)
     name = name if variables.is_public(name) else "script"
     draft = Draft(f"{name}-script" if name in taken_names else name, variables)
     replacements: dict[str, str] = {}
-    layout = format_keys(inputs.train) if inputs else None
-    if inputs is None:
-        doubt = doubt or "No file of texts and labels was seen"
+    if isinstance(roles, str):
         draft.questions.append(
-            f"Where does it read its training rows? {doubt}. "
+            f"Where does it read its training rows? {roles}. "
             "Put {train} in the command, or set `train` to that file's path."
         )
-    elif layout is None:
+    elif layout := format_keys(roles.inputs.train):
+        draft.keys |= layout
+        door.admit(*(roles.inputs.train.table.names or ()))
+        draft.questions += roles.questions
+        _place_inputs(seen, roles.inputs, draft, replacements)
+        _place_outputs(seen, roles.predictions, draft, replacements)
+        _offer_labels(seen, roles.inputs, roles.predictions, draft)
+        if roles.predictions is None:
+            _use_printed_score(seen, draft)
+    else:
         draft.questions.append(
             f"Can it read another format? reprogate cannot write rows like those of "
-            f"{seen.shown(inputs.train.path)}. Set `format`, and put {{train}} in the command."
+            f"{seen.shown(roles.inputs.train.path)}. "
+            "Set `format`, and put {train} in the command."
         )
-    else:
-        draft.keys |= layout
-        door.admit(*(inputs.train.table.names or ()))
-        answers = _choose_answers(seen, inputs, draft)
-        draft.has_predictions = answers is not None
-        _place_inputs(seen, inputs, draft, replacements)
-        _place_outputs(seen, answers, draft, replacements)
-        _offer_labels(seen, inputs, answers, draft)
     _write_command(seen, draft, replacements)
     return draft
 
@@ -99,82 +174,45 @@ def _program_name(words: Sequence[str]) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-") or "script"
 
 
-def _choose_answers(seen: Observation, inputs: Inputs, draft: Draft) -> Answers | None:
-    """Find the predictions, or else a printed accuracy. This settles which file is ``eval``."""
-    roles = inputs.roles
-    held = [*(roles[role] for role in ("eval", "validation") if role in roles), *inputs.others]
-    found = find_answers(seen, held, inputs.classes)
-    best = next(iter(found), None)
-    if best and best.may_be_a_copy and _holds_texts(seen, best, inputs):
-        draft.questions.append(
-            f"Are the labels in {seen.shown(best.file)} predictions? They are exactly those of "
-            f"{seen.shown(best.eval.path)}, so it was taken for a copy. If not, set `predictions`."
-        )
-        best = None
-    rivals = [each for each in found if best and each.rivals(best)]
-    if best and rivals:
-        draft.questions.append(
-            f"Are the predictions {_describe(seen, best)}? They could also be "
-            f"{_describe(seen, rivals[0])}: see `predictions` and `predictions_column`."
-        )
-    if held:
-        evaluation = best.eval if best else held[0]
-        if not best and evaluation in inputs.others:
-            draft.questions.append(
-                f"Does it train on {seen.shown(inputs.train.path)} and evaluate on "
-                f"{seen.shown(evaluation.path)}? Only their sizes say so."
-            )
-        rest = [each for each in held if each is not evaluation]
-        inputs.roles = {"train": roles["train"], "eval": evaluation}
-        inputs.roles |= {"validation": rest[0]} if rest else {}
-        inputs.others = rest[1:]
-    draft.questions += inputs.questions
-    draft.questions += [
-        f"What is {seen.shown(each.path)} for? It is read as it is, in every cell."
-        for each in inputs.others
-    ]
-    patterns = [] if best else find_accuracy(seen.recording.output)
-    if patterns:
-        draft.keys["accuracy"] = patterns[0]
-    if patterns[1:]:
-        draft.questions.append(f"Is `accuracy` the final score? It also prints {patterns[1]}")
-    if not best and not patterns:
+def _use_printed_score(seen: ObservedRun, draft: Draft) -> None:
+    patterns = find_accuracy(seen.recording.output)
+    if not patterns:
         draft.questions.append(
             "Where are its predictions? No output has one answer for each evaluation row, and no "
             "accuracy is printed, so only crashes are judged. Set `predictions` or `accuracy`."
         )
-    return best
-
-
-def _holds_texts(seen: Observation, answers: Answers, inputs: Inputs) -> bool:
-    names = inputs.train.table.names
-    text = names[inputs.train.text] if names else None
-    start = seen.real(answers.file).read_bytes()[:1000].decode(errors="replace")
-    return bool(text and text in start and "pred" not in answers.file.name.lower())
-
-
-def _describe(seen: Observation, answers: Answers) -> str:
-    where = "standard output" if answers.file == seen.stdout else seen.shown(answers.file)
-    return f"in {where}" if answers.column is None else f"in column {answers.column!r} of {where}"
+        return
+    draft.keys["accuracy"] = patterns[0]
+    if len(patterns) > 1:
+        draft.questions.append(f"Is `accuracy` the final score? It also prints {patterns[1]}")
 
 
 def _place_inputs(
-    seen: Observation, inputs: Inputs, draft: Draft, replacements: dict[str, str]
+    seen: ObservedRun, inputs: Inputs, draft: Draft, replacements: dict[str, str]
 ) -> None:
-    """Give a file that the command names its placeholder, and any other its fixed path."""
+    """Use a placeholder for a file that the command names, and a fixed path for any other."""
     format = str(draft.keys.get("format", "csv"))
-    for role in filter(inputs.roles.__contains__, INPUTS):
-        path = inputs.roles[role].path
+    train, others = inputs.train, [file.path for file in inputs.others]
+    for role, path in zip(("train", "eval", "validation"), (train.path, *others), strict=False):
         parts = [part for part, named in seen.named.items() if named == path]
         replacements |= dict.fromkeys(parts, f"{{{role}}}")
         if not parts:
             draft.keys[role] = seen.shown(path)
         elif path.suffix != Path(default_name(role, format)).suffix:  # programs go by the suffix
             draft.keys[role] = f"{SCRATCH}{role}{path.suffix}"
+    if len(train.table.columns) > 2:
+        text, label = train.name(train.text), train.name(train.label)
+        draft.questions.append(
+            f"Are {text!r} and {label!r} the text and the label? If not, change `text` and `label`."
+        )
+    for path in others[2:]:
+        draft.questions.append(
+            f"What is {seen.shown(path)} for? It is read as it is, in every cell."
+        )
 
 
 def _place_outputs(
-    seen: Observation, answers: Answers | None, draft: Draft, replacements: dict[str, str]
+    seen: ObservedRun, predicted: PredictedLabels | None, draft: Draft, replacements: dict[str, str]
 ) -> None:
     """Send each output that the command names to ``{scratch}``."""
     moved: dict[Path, str] = {}
@@ -187,39 +225,41 @@ def _place_outputs(
             if file.is_relative_to(named) or file.with_suffix("") == named:
                 replacements[part] = place
                 moved[file] = place + str(file).removeprefix(str(named))
-    if answers is None:
+    if predicted is None:
         return
-    draft.keys |= {"predictions_format": answers.format, "predictions_column": answers.column}
-    parts = [part for part, named in seen.named.items() if named == answers.file]
+    draft.keys |= {"predictions_format": predicted.format, "predictions_column": predicted.column}
+    parts = [part for part, named in seen.named.items() if named == predicted.file]
     replacements |= dict.fromkeys(parts, "{predictions}")
-    if answers.file == seen.stdout:
+    if predicted.file == seen.stdout:
         draft.keys["predictions"] = STDOUT
     elif not parts:
         draft.keys["predictions"] = _DATE.sub(
-            "*", moved.get(answers.file, seen.shown(answers.file))
+            "*", moved.get(predicted.file, seen.shown(predicted.file))
         )
-    elif answers.file.suffix != Path(default_name("predictions", answers.format)).suffix:
-        draft.keys["predictions"] = moved[answers.file]
+    elif predicted.file.suffix != Path(default_name("predictions", predicted.format)).suffix:
+        draft.keys["predictions"] = moved[predicted.file]
 
 
-def _offer_labels(seen: Observation, inputs: Inputs, answers: Answers | None, draft: Draft) -> None:
+def _offer_labels(
+    seen: ObservedRun, inputs: Inputs, predicted: PredictedLabels | None, draft: Draft
+) -> None:
     """Prefer the most general labels, which let every scenario run; then the file's own."""
-    classes = answers.order if answers else inputs.classes
+    classes = predicted.order if predicted else inputs.classes
     if all(map(is_integer, classes)):
-        own = list(map(int, classes)) if answers else sorted(map(int, classes))
-        draft.labels = [*[INTEGERS] * (own == list(range(len(own)))), own]
+        own = list(map(int, classes)) if predicted else sorted(map(int, classes))
+        draft.labels = [INTEGERS, own] if own == list(range(len(own))) else [own]
+    elif all(map(draft.variables.is_public, classes)):
+        draft.labels = [NAMES, classes]
     else:
-        is_public = all(map(draft.variables.is_public, classes))
-        gives_ids = answers and not answers.direct
-        draft.labels = [NAMES, classes] if is_public else [INTEGERS if gives_ids else NAMES]
+        draft.labels = [INTEGERS if predicted and not predicted.direct else NAMES]
     train = inputs.train
     draft.data = {"train": seen.shown(train.path)}
-    if "eval" in inputs.roles and inputs.roles["eval"].labels:
-        draft.data["eval"] = seen.shown(inputs.roles["eval"].path)
+    if inputs.others and inputs.others[0].labels:
+        draft.data["eval"] = seen.shown(inputs.others[0].path)
     draft.data |= {"text": train.name(train.text), "label": train.name(train.label)}
 
 
-def _write_command(seen: Observation, draft: Draft, replacements: dict[str, str]) -> None:
+def _write_command(seen: ObservedRun, draft: Draft, replacements: dict[str, str]) -> None:
     if is_notebook(seen.words):
         draft.keys["notebook"] = seen.words[0]
         return
@@ -236,9 +276,3 @@ def _write_command(seen: Observation, draft: Draft, replacements: dict[str, str]
     draft.keys["command"] = draft.variables.command_line([program, *rest])
     if any(re.fullmatch(r"(?:.*=)?(?:cpu|cuda(?::\d+)?)", word) for word in rest):
         draft.questions.append("Does it take a device? Put {device} there to test GPU faults too.")
-
-
-def _toml_value(value: object) -> str:
-    if isinstance(value, str) and "\\" in value and re.fullmatch(r"[ -&(-~]*", value):
-        return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False)

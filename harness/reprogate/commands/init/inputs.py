@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprogate.commands.init.observation import Observation
+from reprogate.commands.init.observation import ObservedRun
 from reprogate.data.dataset import MISSING_LABELS, Dataset, read_dataset
 from reprogate.data.delimited_source import DelimitedSource
 from reprogate.data.options import ReadOptions
@@ -23,48 +22,35 @@ _FORMATS = {
     "fastText": "fasttext",
     "CoNLL": "conll",
 }
-_ROLE_WORDS = {
-    "eval": "test|eval|evaluation|predict|hold|held",
-    "validation": "val|valid|validation|dev",
-    "train": "train|trn",
-}
-_MOST_READINGS = 3
+_MOST_CANDIDATES = 4
 
 
 @dataclass(frozen=True)
-class DataFile:
+class InputFile:
     path: Path
     rows: int
     labels: list[str] | None  # one for each row, if it has that column
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inputs:
-    """The data files by role. ``questions`` holds what their names and sizes leave open."""
+    """One labelled file taken as the training file, and the others that are laid out like it."""
 
     train: Dataset
-    roles: dict[str, DataFile]
-    others: list[DataFile]
-    questions: list[str]
-    is_named: bool  # the training file's name or flag says what it is
-
-    @property
-    def classes(self) -> list[str]:
-        labels = {label.strip() for label in self.roles["train"].labels or ()}
-        return sorted(labels - set(MISSING_LABELS))
+    classes: list[str]
+    others: list[InputFile]  # for evaluation, for validation, and any more
 
 
-def find_inputs(seen: Observation) -> list[Inputs]:
-    """List the ways to give roles to the files that were read, the likeliest first."""
+def find_inputs(seen: ObservedRun) -> list[Inputs]:
+    """List the labelled files that were read: first those with others like them, largest first."""
     files = list(filter(_may_be_data, seen.read))
     labelled = [dataset for dataset in map(_labelled, files) if dataset]
-    hints = {file: _role_by_name(seen, file) for file in files}
-    labelled.sort(key=lambda d: (hints[d.path] != "train", bool(hints[d.path]), -d.table.rows))
-    if not labelled:
-        return []
-    alike = [each for each in labelled if _like(labelled[0], each.path)][:_MOST_READINGS]
-    unnamed = dict.fromkeys(files)  # a name that was wrong about one file says nothing of the rest
-    return [_around(each, files, hints if each is alike[0] else unnamed) for each in alike]
+    found = []
+    for train in sorted(labelled, key=lambda each: -each.table.rows)[:_MOST_CANDIDATES]:
+        alike = {path: file for path in files if (file := _like(train, path))}
+        labels = {label.strip() for label in alike.pop(train.path).labels or ()}
+        found.append(Inputs(train, sorted(labels - set(MISSING_LABELS)), list(alike.values())))
+    return sorted(found, key=lambda each: not each.others)
 
 
 def is_labelled(file: Path) -> bool:
@@ -73,22 +59,6 @@ def is_labelled(file: Path) -> bool:
 
 def _may_be_data(file: Path) -> bool:
     return file.suffix.lower() not in _NOT_DATA and not _MODEL_FILES.fullmatch(file.name)
-
-
-def _around(train: Dataset, files: list[Path], hints: Mapping[Path, str | None]) -> Inputs:
-    inputs = Inputs(train, {}, [], [], is_named=hints[train.path] == "train")
-    for file in filter(None, (_like(train, path) for path in files)):
-        role = "train" if file.path == train.path else hints[file.path]
-        if role and role not in inputs.roles and (role != "train" or file.path == train.path):
-            inputs.roles[role] = file
-        else:
-            inputs.others.append(file)
-    if len(train.table.columns) > 2:
-        text, label = (train.name(column) for column in (train.text, train.label))
-        inputs.questions.append(
-            f"Are {text!r} and {label!r} the text and the label? If not, change `text` and `label`."
-        )
-    return inputs
 
 
 def format_keys(train: Dataset) -> dict[str, object] | None:
@@ -129,7 +99,7 @@ def _labelled(path: Path) -> Dataset | None:
     return dataset if regular and 2 <= classes <= most else None
 
 
-def _like(train: Dataset, path: Path) -> DataFile | None:
+def _like(train: Dataset, path: Path) -> InputFile | None:
     """Read a file if it has the training file's text column. It may lack the labels."""
     names = train.table.names
     try:
@@ -138,28 +108,11 @@ def _like(train: Dataset, path: Path) -> DataFile | None:
     except UsageError:
         return None
     if names and names[train.text] in (table.names or ()):
-        at = (
-            table.names.index(names[train.label])
-            if table.names and names[train.label] in table.names
-            else None
-        )
+        own = list(table.names or ())
+        at = own.index(names[train.label]) if names[train.label] in own else None
     elif not names and len(table.columns) == len(train.table.columns):
         at = train.label
     else:
         return None
     labels = None if at is None else [each or "" for each in table.columns[at].to_pylist()]
-    return DataFile(path, table.rows, labels)
-
-
-def _role_by_name(seen: Observation, file: Path) -> str | None:
-    """Go by the flag that names the file, then by its own name, and then by its folder's."""
-    line = " ".join(seen.words)
-    parts = [re.escape(part) for part, path in seen.named.items() if path == file]
-    flags = [flag for part in parts for flag in re.findall(rf"(-[\w-]+)[ =]{part}(?!\S)", line)]
-    names = [*flags, file.name, Path(seen.shown(file)).parent.name]
-    for name in names:
-        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-        for role, stems in _ROLE_WORDS.items():  # whole words: "latest" is no test
-            if any(re.fullmatch(f"(?:{stems})(?:ing|set|data|out|file)?", word) for word in words):
-                return role
-    return None
+    return InputFile(path, table.rows, labels)

@@ -21,7 +21,7 @@ _TOKEN = re.compile(r"""[^\s=,;'"<>|&]+""")
 
 
 @dataclass(frozen=True)
-class Observation:
+class ObservedRun:
     """One run. Its paths are absolute, and as the program knows them."""
 
     words: Sequence[str]
@@ -34,18 +34,18 @@ class Observation:
     files: Files
 
     def shown(self, path: Path) -> str:
-        """Give a path as the user knows it."""
+        """Return a path as the user knows it."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def real(self, output: Path) -> Path:
         return self.written.get(output, output)
 
-    def require_success(self) -> "Observation":
+    def require_success(self) -> "ObservedRun":
         if self.recording.stop:
             place = users_place(self.recording.frames, [self.root])
             where = f" at {place['file']}:{place['line']}" if place else ""
             raise UsageError(
-                f"the command failed{where}, so nothing was written. Give one that works in this "
+                f"the command failed{where}, so nothing was written. Pass one that works in this "
                 f"folder. It said: {one_line(str(self.recording.stop))}"
             )
         return self
@@ -61,7 +61,7 @@ class Runs(contextlib.ExitStack):
         self._root, self._writable = root, writable
         self.hidden: Sequence[Path] = ()
 
-    def observe(self, replaced: Mapping[Path, bytes] = {}, echo: bool = False) -> Observation:
+    def observe(self, replaced: Mapping[Path, bytes] = {}, echo: bool = False) -> ObservedRun:
         """Run it, with other content in the ``replaced`` files. ``echo`` passes its output on."""
         root, words = self._root, self._words
         workspace = self.enter_context(Workspace.create(self._writable))
@@ -72,8 +72,10 @@ class Runs(contextlib.ExitStack):
             workspace.place(path, workspace.folder / str(number))
         notebook = [sys.executable, run_notebook.__file__, str(root / words[0])]
         environ = {**os.environ, **TELEMETRY_OFF, "PYTHONDONTWRITEBYTECODE": "1"}
-        environ |= {"HF_HUB_OFFLINE": "1"} if any(map(os.path.isdir, self.hidden)) else {}
-        stdout, shown = workspace.folder / "stdout", [sys.stderr.buffer.write] * echo
+        if any(map(os.path.isdir, self.hidden)):  # a missing folder would be taken for a hub name
+            environ["HF_HUB_OFFLINE"] = "1"
+        stdout = workspace.folder / "stdout"
+        shown = [sys.stderr.buffer.write] if echo else []
         try:
             with stdout.open("wb") as saved:
                 program = notebook if is_notebook(words) else words
@@ -95,7 +97,7 @@ class Runs(contextlib.ExitStack):
         ]
         written = {_through(links, file): real for file, real in workspace.written().items()}
         files = Files.of(workspace, recording.stop is None)
-        return Observation(words, root, named, read, written, stdout, recording, files)
+        return ObservedRun(words, root, named, read, written, stdout, recording, files)
 
 
 def is_notebook(words: Sequence[str]) -> bool:

@@ -1,79 +1,260 @@
-"""Settling which file a command trains on, by what it does and not only by names and sizes."""
+"""Working out what a command's files are for, from what it was seen to do with them.
+
+Predictions show which file is for evaluation, since they have one answer for each of its rows. So
+does a printed score, which falls when that file is spoilt. What neither shows becomes a question.
+"""
 
 import contextlib
-import os
+import csv
+import json
+import operator
+import random
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reprogate.api.intake import Intake, is_integer
+from reprogate.api.labels import as_labels
 from reprogate.api.stops import Fail
-from reprogate.commands.init.inputs import Inputs, find_inputs, is_labelled
-from reprogate.commands.init.observation import Observation, Runs
-from reprogate.commands.init.outputs import find_accuracy
-from reprogate.runtime.leftovers import Files, find_leftovers
-from reprogate.runtime.worker.targets.outputs import read_accuracy
+from reprogate.commands.init.inputs import InputFile, Inputs, find_inputs
+from reprogate.commands.init.observation import ObservedRun, Runs
+from reprogate.data.dataset import Dataset
+from reprogate.runtime.worker.targets.outputs import PredictionFile, read_accuracy
+from reprogate.text import counted
 
+Column = str | int | list[str] | None
+
+_MOST_BYTES = 64 * 1024**2
+_MOST_COLUMNS = 50
+_SAYS_PREDICTED = re.compile(r"(?i)pred|guess|answer|submi|hat|logit|prob|score|result|output")
+_SCORE = re.compile(r"(?i)([a-z_' ]{0,24}(?:acc(?:uracy)?(?![a-z])|P@1)[^\d\n]{0,40}?)\d*\.?\d+")
 _CLEAR_DIFFERENCE = 0.05
 
-_QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.\w+)["']""")
+
+@dataclass(frozen=True)
+class PredictedLabels:
+    """One way to read an output as a label for each row of ``eval``."""
+
+    file: Path
+    format: str
+    column: Column
+    eval: InputFile
+    labels: list[str]
+    order: list[str]  # of the classes, in the program's ids or scores
+    direct: bool  # the values are labels, and not ids or scores
+
+    @property
+    def may_be_a_copy(self) -> bool:
+        """Whether these are the file's own labels exactly, under a name that does not deny it."""
+        return self.labels == self.eval.labels and not _SAYS_PREDICTED.search(str(self.column))
+
+    @property
+    def agreement(self) -> int:
+        """How many rows have the file's own label. A file without labels contradicts none."""
+        return sum(map(operator.eq, self.labels, self.eval.labels or self.labels))
+
+    def rivals(self, best: "PredictedLabels") -> bool:
+        """Say whether this reading is different, and likely enough to ask about."""
+        whole_table = self.file == best.file and self.column is None  # its index taken for scores
+        return self.labels != best.labels and not (self.may_be_a_copy or whole_table)
 
 
-def without_leftovers(seen: Observation, runs: Runs, tell: Callable[[str], None]) -> Observation:
-    """Run it again if an earlier run's checkpoint or cache may have kept it from its rows."""
-    readings = find_inputs(seen)
-    data = [file.path for each in readings[:1] for file in (*each.roles.values(), *each.others)]
-    unread = [path for path in seen.named.values() if path not in seen.read and is_labelled(path)]
-    suspects = [each for each in seen.files.others if each not in map(Path.resolve, data)]
-    if len(data) > 1 and not unread:
-        suspects = []
-    # A cache of the rows looks like the training file, while the code names the real one.
-    caches = [each.train.path.resolve() for each in readings[:1] if _names_unread_rows(seen)]
-    if not suspects and not caches:
-        return seen
+@dataclass(frozen=True)
+class Roles:
+    """One way to give roles to the files, with what it leaves in doubt."""
 
-    def run(hidden: Sequence[Path]) -> Files:
-        runs.hidden = hidden
-        tried.append(runs.observe())
-        return tried[-1].files
-
-    tell("running it again, to see whether it needs the other files that it read")
-    tried: list[Observation] = []
-    runs.hidden = find_leftovers(suspects, [*data, *seen.files.code], run)
-    if caches and not runs.hidden:
-        made = run(caches)
-        is_cache = made.succeeded and caches[0] in made.written
-        found = is_cache and any(map(is_labelled, {*tried[-1].read} - {*seen.read}))
-        runs.hidden = caches if found else []
-    return tried[-1] if runs.hidden else seen
+    inputs: Inputs
+    predictions: PredictedLabels | None
+    questions: list[str]
 
 
-def _names_unread_rows(seen: Observation) -> bool:
-    code = [file for file in seen.files.code if file.suffix == ".py"]
-    texts = (file.read_text("utf-8", "replace") for file in code)
-    paths = {seen.root / name for text in texts for name in _QUOTED_FILE.findall(text)}
-    return any(os.path.isfile(path) and is_labelled(path) for path in paths - {*seen.read})
+def assign_roles(seen: ObservedRun, runs: Runs, tell: Callable[[str], None]) -> list[Roles] | str:
+    """List the assignments that are worth proving, likeliest first, or say why there is none."""
+    candidates = [_with_predictions(seen, each) for each in find_inputs(seen)]
+    if not candidates:
+        return "No file of texts and labels was seen"
+    largest, rivals = candidates[0], candidates[1:]
+    predicting = [each for each in candidates if each.predictions]
+    if largest.predictions:
+        # Another output with an answer for each training row would fit the swapped roles too.
+        outputs = {each.predictions.file for each in predicting if each.predictions}
+        return [_asking(seen, each, candidates, len(outputs) == 1) for each in predicting]
+    if not rivals or not largest.inputs.others:
+        return [_asking(seen, largest, candidates, eval_is_known=False)]
+    if scored := _scored_file(seen, candidates, runs, tell):
+        chosen = next(each for each in candidates if each.inputs.train.path != scored)
+        if not (chosen.predictions and chosen.predictions.eval.path == scored):
+            chosen = replace(chosen, inputs=_evaluating(chosen.inputs, scored), predictions=None)
+        return [_asking(seen, chosen, candidates, eval_is_known=True)]
+    if predicting:
+        return [_asking(seen, each, candidates, eval_is_known=False) for each in predicting]
+    one, other = largest.inputs.train, rivals[0].inputs.train
+    is_read_first = seen.read.index(one.path) < seen.read.index(other.path)
+    if is_read_first and one.table.rows > other.table.rows:
+        return [_asking(seen, largest, candidates, eval_is_known=False)]
+    return f"Nothing shows whether it is {seen.shown(one.path)} or {seen.shown(other.path)}"
 
 
-def by_printed_score(seen: Observation, one: Inputs, other: Inputs, runs: Runs) -> Inputs | None:
-    """Of two readings that swap two files, give the one whose evaluation file is scored.
+def _asking(seen: ObservedRun, roles: Roles, candidates: list[Roles], eval_is_known: bool) -> Roles:
+    """Add a question if the files could have other roles, for all that the run showed."""
+    train, others = roles.inputs.train.path, [file.path for file in roles.inputs.others]
+    open_files = {*others, *(each.inputs.train.path for each in candidates)} - {train}
+    if others and (eval_is_known or (len(others) == 1 and len(candidates) == 1)):
+        open_files.remove(others[0])
+    if not open_files:
+        return roles
+    uses = zip(("train", "evaluate", "validate"), (train, *others), strict=False)
+    claim = " and ".join(f"{verb} on {seen.shown(path)}" for verb, path in uses)
+    question = f"Does it {claim}? The run does not show that. If not, change the files' roles."
+    return replace(roles, questions=[*roles.questions, question])
 
-    Half of a file's texts become noise. That halves what can be right on evaluation rows, and
-    costs far less among training rows.
+
+def _evaluating(inputs: Inputs, path: Path) -> Inputs:
+    return replace(inputs, others=sorted(inputs.others, key=lambda file: file.path != path))
+
+
+def _scored_file(
+    seen: ObservedRun, candidates: list[Roles], runs: Runs, tell: Callable[[str], None]
+) -> Path | None:
+    """Find the file that the printed score is about, by turning half of each one's texts to noise.
+
+    That halves what can be right on evaluation rows, and costs far less among training rows.
     """
     patterns = find_accuracy(seen.recording.output)
-
-    def score_with_noise_in(inputs: Inputs) -> float | None:
-        rows = inputs.train
-
-        def edit(row: int | None, column: int | None, value: str) -> str:
-            return f"noise{row}" if row and row % 2 and column in (rows.text, rows.pair) else value
-
-        content = rows.table.source.dump(range(rows.table.rows), edit)
-        with contextlib.suppress(Fail):
-            return read_accuracy(patterns[0], runs.observe({rows.path: content}).recording.output)
+    if not patterns:
         return None
+    files = [each.inputs.train for each in candidates if each.inputs.others]
+    tell(f"running it {counted(len(files), 'more time')}, to see which file it evaluates on")
+    scores = []
+    for file in files:
+        output = runs.observe({file.path: _half_noise(file)}).recording.output
+        try:
+            scores.append((read_accuracy(patterns[0], output), file.path))
+        except Fail:
+            return None
+    scores.sort()
+    is_clear = len(scores) > 1 and scores[1][0] - scores[0][0] >= _CLEAR_DIFFERENCE
+    return scores[0][1] if is_clear else None
 
-    first, second = map(score_with_noise_in, (one, other)) if patterns else (None, None)
-    if first is None or second is None or abs(first - second) < _CLEAR_DIFFERENCE:
-        return None
-    return one if first > second else other
+
+def _half_noise(rows: Dataset) -> bytes:
+    # At random: every second row may be all the rows of one class.
+    spoilt = set(random.Random(0).sample(range(rows.table.rows), rows.table.rows // 2))
+
+    def edit(row: int | None, column: int | None, value: str) -> str:
+        return f"noise{row}" if row in spoilt and column in (rows.text, rows.pair) else value
+
+    return rows.table.source.dump(range(rows.table.rows), edit)
+
+
+def _with_predictions(seen: ObservedRun, inputs: Inputs) -> Roles:
+    """Look for the predictions, if this is the training file. They show which is ``eval``."""
+    found = _find_predictions(seen, inputs)
+    if not found:
+        return Roles(inputs, None, [])
+    best, questions = found[0], []
+    if best.may_be_a_copy and _contains_texts(seen, best.file, inputs.train):
+        questions.append(
+            f"Are the labels in {seen.shown(best.file)} predictions? They are exactly those of "
+            f"{seen.shown(best.eval.path)}, so it was taken for a copy. If not, set `predictions`."
+        )
+        return Roles(inputs, None, questions)
+    if rivals := [each for each in found if each.rivals(best)]:
+        questions.append(
+            f"Are the predictions {_describe(seen, best)}? They could also be "
+            f"{_describe(seen, rivals[0])}: see `predictions` and `predictions_column`."
+        )
+    return Roles(_evaluating(inputs, best.eval.path), best, questions)
+
+
+def _contains_texts(seen: ObservedRun, output: Path, train: Dataset) -> bool:
+    if not train.table.names or "pred" in output.name.lower():
+        return False
+    text = train.table.names[train.text]
+    return bool(text) and text in seen.real(output).read_bytes()[:1000].decode(errors="replace")
+
+
+def _describe(seen: ObservedRun, predicted: PredictedLabels) -> str:
+    where = "standard output" if predicted.file == seen.stdout else seen.shown(predicted.file)
+    return (
+        f"in {where}" if predicted.column is None else f"in column {predicted.column!r} of {where}"
+    )
+
+
+def _find_predictions(seen: ObservedRun, inputs: Inputs) -> list[PredictedLabels]:
+    """List every way to read an output that fits one of the other files, the likeliest first."""
+    classes = inputs.classes
+    order = sorted(classes, key=int) if all(map(is_integer, classes)) else classes
+    found: list[PredictedLabels] = []
+    for output in (*seen.written, seen.stdout):
+        if seen.real(output).stat().st_size <= _MOST_BYTES:
+            found += _readings(output, seen.real(output).read_bytes(), inputs.others, order)
+
+    def likelihood(each: PredictedLabels) -> tuple[bool, ...]:
+        named = [bool(_SAYS_PREDICTED.search(name)) for name in (str(each.column), each.file.name)]
+        return not each.may_be_a_copy, *named, each.direct
+
+    return sorted(found, key=likelihood, reverse=True)
+
+
+def find_accuracy(output: str) -> list[str]:
+    """List a pattern for each kind of accuracy that was printed, the likeliest first."""
+    openings = [" ".join(found[1].split()) for found in _SCORE.finditer(output)][::-1]
+    kinds = ("test", "eval", "val|dev", "")
+    ranked = [each for kind in kinds for each in openings if re.search(kind, each.lower())]
+    return [
+        r"\s*".join(map(re.escape, opening.split())) + r"\s*([\d.]+%?)"
+        for opening in dict.fromkeys(ranked)
+        if "train" not in opening.lower()
+    ]
+
+
+def _readings(
+    output: Path, content: bytes, files: Sequence[InputFile], order: list[str]
+) -> Iterator[PredictedLabels]:
+    first = PredictionFile(content, "lines", None, order)
+    likely = first.likely_format()
+    # A single column under a header looks like lines, and scores on lines look like a table.
+    for format in {"lines": ["lines", "csv"], "csv": ["csv", "lines"]}.get(likely, [likely]):
+        for column in _columns(first, format):
+            with contextlib.suppress(Fail):
+                values = PredictionFile(content, format, column, order).read()
+                fitting = [file for file in files if file.rows == len(values)]
+                labels = as_labels(values, order, Intake(order)) if fitting else []
+                if not fitting or not set(labels) <= set(order):
+                    continue
+                direct, readings = labels == [*map(str, values)], []
+                for file in fitting:
+                    own = order if direct else _order_by_agreement(labels, file.labels, order)
+                    named = [own[order.index(label)] for label in labels]
+                    readings.append(
+                        PredictedLabels(output, format, column, file, named, own, direct)
+                    )
+                yield max(readings, key=lambda each: each.agreement)
+
+
+def _columns(file: PredictionFile, format: str) -> list[Column]:
+    names: list[str] = []
+    first = next((line for line in file.lines if line.strip()), "")
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError, csv.Error):
+        if format in ("csv", "tsv"):
+            names = next(csv.reader([first], delimiter="," if format == "csv" else "\t"), [])
+            names = [name.strip() for name in names[:_MOST_COLUMNS]]
+            scores = [name for name in names if re.search(r"(?i)(?:prob|score|logit|p_).*", name)]
+            together = [scores] if len(scores) > 1 else []
+            return [None, *names, *together, *range(len(names))]
+        if format in ("json", "jsonl"):
+            value = json.loads(file.content if format == "json" else first)
+            value = value[0] if isinstance(value, list) else value
+            names = list(value)[:_MOST_COLUMNS] if isinstance(value, dict) else []
+    return [None, *names]
+
+
+def _order_by_agreement(labels: list[str], true: list[str] | None, order: list[str]) -> list[str]:
+    """Name each of the program's ids after the class that most of its rows have, if all differ."""
+    pairs = list(zip(labels, true or (), strict=False))
+    votes = [Counter(right for given, right in pairs if given == name) for name in order]
+    agreed = [count.most_common(1)[0][0] for count in votes if count]
+    return agreed if sorted(agreed) == sorted(order) else order

@@ -1,15 +1,16 @@
 """``init`` from start to end: observe the command, draft its config, prove that, and write it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprogate.commands.init.draft import Draft, make_draft
-from reprogate.commands.init.inputs import find_inputs
-from reprogate.commands.init.observation import Observation, Runs
-from reprogate.commands.init.roles import by_printed_score, without_leftovers
+from reprogate.commands.init.inputs import find_inputs, is_labelled
+from reprogate.commands.init.observation import ObservedRun, Runs
+from reprogate.commands.init.roles import Roles, assign_roles
 from reprogate.errors import UsageError, require_posix
 from reprogate.gate.planning.code_state import committed_files
 from reprogate.gate.request import Request
@@ -22,9 +23,11 @@ from reprogate.project.files import check_writable, write_atomically
 from reprogate.project.plugins import load_catalogue
 from reprogate.project.stored.cell_key import CONTROL
 from reprogate.project.stored.results import Results
+from reprogate.runtime.leftovers import Files, find_leftovers
 from reprogate.text import encodable
 
 FILE = Path(FILE_NAME)
+_QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.\w+)["']""")
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,14 @@ def write_for_command(
     root = Path.cwd()
     tell("running your command once, in a workspace that leaves your files as they are")
     with Runs(command, root, list(map(os.path.abspath, writable))) as runs:
-        seen = without_leftovers(runs.observe(echo=True).require_success(), runs, tell)
+        seen = _without_leftovers(runs.observe(echo=True).require_success(), runs, tell)
         door.admit_command(seen.words)
         door.admit_files(seen.files.code)
         door.admit(*committed_files(root, [*seen.named.values(), *seen.read]))
-        drafts, likeliest = _drafts(seen, runs, door, tell)
+        assigned = assign_roles(seen, runs, tell)
+    taken = set(load_catalogue().targets)
+    choices: Sequence[Roles | str] = [assigned] if isinstance(assigned, str) else assigned
+    drafts = [make_draft(seen, roles, taken, door) for roles in choices]
     tried: list[Written] = []
     for draft in drafts:
         draft.keys |= {"writable": list(map(str, writable))}
@@ -67,48 +73,55 @@ def write_for_command(
         texts = [draft.toml(labels) for labels in draft.labels]
         texts += [draft.toml(labels, own_rows=True) for labels in draft.labels[-1:]]
         for text in texts:
-            tell(f"proving the config with {CONTROL}" + f", attempt {len(tried) + 1}" * bool(tried))
+            attempt = f", attempt {len(tried) + 1}" if tried else ""
+            tell(f"proving the config with {CONTROL}{attempt}")
             tried.append(Written(text, draft, _prove(encodable(text), draft, root, tell)))
             cell = tried[-1].proof and tried[-1].proof.cells[0]
             if not cell or cell.outcome != "fail" or cell.fault == "hang":
                 break
         if tried and tried[-1].passes:
             break
-    fallback = [each for each in tried if each.draft is likeliest]
-    written = [*(each for each in tried if each.passes), *fallback][:1]
-    chosen = written[0] if written else Written(likeliest.toml(), likeliest, None)
+    if not tried:
+        tried.append(Written(drafts[0].toml(), drafts[0], None))
+    chosen = tried[-1] if tried[-1].passes else tried[0]
     variables.remember(root, chosen.draft.variables.private)
     write_atomically(FILE, encodable(chosen.text).encode(), "the config")
     return chosen
 
 
-def _drafts(
-    seen: Observation, runs: Runs, door: Door, tell: Callable[[str], None]
-) -> tuple[list[Draft], Draft]:
-    """List the drafts to prove, and the one to write if none passes.
+def _without_leftovers(seen: ObservedRun, runs: Runs, tell: Callable[[str], None]) -> ObservedRun:
+    """Run it again if an earlier run's checkpoint or cache may have kept it from its rows."""
+    data = []
+    for inputs in find_inputs(seen)[:1]:
+        data = [each.resolve() for each in (inputs.train.path, *(f.path for f in inputs.others))]
+    if _names_unread_rows(seen):
+        data = data[1:]  # what looks like the training file may be a cache of those rows
+    elif len(data) > 1:
+        return seen
+    suspects = [each for each in seen.files.others if each not in data]
+    if not suspects:
+        return seen
+    reruns: list[ObservedRun] = []
 
-    With predictions, the proof itself fails if the files' roles are swapped. Without, it would not.
-    """
-    taken, readings = set(load_catalogue().targets), find_inputs(seen)
-    drafts = [make_draft(seen, each, taken, door) for each in readings]
-    drafts = drafts or [make_draft(seen, None, taken, door)]
-    predicting = [each for each in drafts if each.has_predictions]
-    is_named = bool(readings) and readings[0].is_named
-    if drafts[0].has_predictions or (predicting and not is_named):
-        return predicting, predicting[0]
-    chosen = drafts[0]
-    if readings[1:] and not is_named:
-        tell("running it twice more, to see which file it trains on")
-        one, other = readings[:2]
-        is_read_first = seen.read.index(one.train.path) < seen.read.index(other.train.path)
-        is_larger = one.train.table.rows > other.train.table.rows
-        found = by_printed_score(seen, one, other, runs)
-        if found:
-            chosen = drafts[found is other]
-        elif not (is_read_first and is_larger):
-            files = " or ".join(seen.shown(each.train.path) for each in (one, other))
-            chosen = make_draft(seen, None, taken, door, f"Nothing shows whether it is {files}")
-    return [*predicting, chosen], chosen
+    def run(hidden: Sequence[Path]) -> Files:
+        runs.hidden = hidden
+        reruns.append(runs.observe())
+        return reruns[-1].files
+
+    tell("running it again, to see whether it needs the other files that it read")
+    leftovers = find_leftovers(suspects, [*data, *seen.files.code], run)
+    runs.hidden = leftovers if leftovers and find_inputs(reruns[-1]) else []
+    return reruns[-1] if runs.hidden else seen
+
+
+def _names_unread_rows(seen: ObservedRun) -> bool:
+    """Say whether the command or its source names a labelled file that it did not read."""
+    named = set(seen.named.values())
+    for file in seen.files.code:
+        if file.suffix == ".py":
+            quoted = _QUOTED_FILE.findall(file.read_text("utf-8", "replace"))
+            named.update(seen.root / name for name in quoted)
+    return any(map(is_labelled, named - {*seen.read}))
 
 
 def _prove(text: str, draft: Draft, root: Path, tell: Callable[[str], None]) -> Results | None:
