@@ -3,12 +3,15 @@
 import base64
 import functools
 import http.server
+import os
 import ssl
 import subprocess
 import threading
 from urllib.parse import urlsplit
 
 import pytest
+
+from reprogate.envs.indexes import find_indexes, local_path
 
 PASSWORD = "Basic " + base64.b64encode(b"me:opensesame").decode()
 
@@ -93,3 +96,47 @@ def test_a_company_authority(folder, server, variable):
     trusted = folder.path / ("trusted" if variable.endswith("DIR") else "trusted/ca.pem")
     url = server.url.replace("http", "https")
     assert_found(bisect(folder, PIP_INDEX_URL=url, **{variable: str(trusted)}))
+
+
+@pytest.fixture
+def settings(folder, index, monkeypatch):
+    def read(uv_toml="", **variables):
+        folder.write("uv.toml", uv_toml)
+        monkeypatch.setattr(os, "environ", {**folder.environ, "UV_NO_CONFIG": "0", **variables})
+        return find_indexes(folder.path)
+
+    return read
+
+
+def test_pips_index_is_used_unless_uv_has_a_default_one(settings, index):
+    own = '[[index]]\nurl = "file:///own"\n'
+    assert settings().for_uv["UV_DEFAULT_INDEX"] == index.url
+    assert settings(own).for_uv["UV_DEFAULT_INDEX"] == index.url
+    assert "UV_DEFAULT_INDEX" not in settings(own + "default = true").for_uv
+    assert "UV_DEFAULT_INDEX" not in settings('[pip]\nindex-url = "file:///own"').for_uv
+    assert "UV_DEFAULT_INDEX" not in settings(UV_INDEX_URL="file:///own").for_uv
+
+
+def test_uvs_folder_of_wheels_replaces_pips(folder, index, settings):
+    wheels = folder.write("my wheels/x", "").parent
+    found = settings('find-links = ["my wheels"]', PIP_FIND_LINKS=str(index.path))
+    assert (found.wheel_folders, "UV_FIND_LINKS" in found.for_uv) == ([str(wheels)], False)
+
+
+def test_the_cache_key_follows_what_is_resolved_and_not_how_it_is_fetched(settings):
+    plain = settings().steering
+    assert settings(UV_OFFLINE="1", UV_INDEX_CORP_PASSWORD="new").steering == plain
+    assert settings(UV_RESOLUTION="lowest").steering != plain
+    assert settings(PIP_INDEX_URL="file:///other").steering != plain
+    assert settings('exclude-newer = "2025-01-01"').steering != plain
+
+
+def test_reading_uvs_settings_leaves_its_output_file_alone(folder, settings):
+    own = folder.write("requirements.txt", "mine")
+    settings('[pip]\noutput-file = "requirements.txt"')
+    assert own.read_text() == "mine"
+
+
+@pytest.mark.parametrize("url", ["file:///a%20b", "file://localhost/a%20b", "file:/a%20b", "/a b"])
+def test_a_file_url_becomes_a_path(url):
+    assert local_path(url) == "/a b"

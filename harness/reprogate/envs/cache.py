@@ -42,7 +42,7 @@ class Venvs:
     """Builds venvs or finds them built, and keeps them from being pruned until it is closed."""
 
     def __init__(self) -> None:
-        self._held = contextlib.ExitStack()
+        self._claims = contextlib.ExitStack()
         self._cancelled = threading.Event()
         self._building = threading.Lock()  # one build at a time, to reuse earlier bytecode
 
@@ -55,12 +55,13 @@ class Venvs:
         def build(installer: Installer) -> None:
             _log.info("building an environment: %s", redact(recipe.describe()))
             installer.create(recipe.interpreter)
-            file = ["--requirements", recipe.requirements] if recipe.requirements else []
-            file += ["--overrides", *file[1:]] * recipe.keep_pins
-            # uv would reuse its wheel of a local project whose sources have changed since.
-            local = has_local_project(recipe.local_files())
-            if file or recipe.packages:
-                installer.install(*file, *["--refresh"] * local, "--", *recipe.packages)
+            flags = ["--requirements", recipe.requirements] if recipe.requirements else []
+            if recipe.requirements and recipe.keep_pins:
+                flags += ["--overrides", recipe.requirements]
+            if has_local_project(recipe.local_files()):
+                flags.append("--refresh")  # uv would reuse its wheel, though the sources changed
+            if recipe.requirements or recipe.packages:
+                installer.install(*flags, "--", *recipe.packages)
             installer.check_installed(recipe.packages)
             borrow_bytecode(installer.venv, (entry.path for entry in entries() if entry.about))
             installer.compile_bytecode()
@@ -71,12 +72,12 @@ class Venvs:
     def ensure(
         self, key: str, about: str, root: Path, indexes: Indexes, build: Callable[[Installer], None]
     ) -> Path:
-        """Give the interpreter of the venv ``key``, calling ``build`` if nobody has finished it."""
+        """Return the interpreter of the venv ``key``, calling ``build`` if it is not ready."""
         venv, about = cache_folder() / key, redact(about)
         try:
             with _lock_file(key) as lock:
                 self._wait_for(lock)
-                lock_descriptor(self._held.enter_context(_claim_file(key)).fileno())
+                lock_descriptor(self._claims.enter_context(_claim_file(key)).fileno())
                 if not _is_ready(venv):
                     with self._building:
                         _build(Installer(venv, root, indexes, lock, self._cancelled), about, build)
@@ -91,7 +92,7 @@ class Venvs:
     def close(self) -> None:
         self._cancelled.set()
         with self._building:
-            self._held.close()
+            self._claims.close()
 
     def _wait_for(self, lock: int) -> None:
         while not lock_descriptor(lock, blocking=False):
@@ -180,7 +181,7 @@ def _claim_file(key: str) -> IO[bytes]:
 def temporary_venv(
     about: str, root: Path, indexes: Indexes, build: Callable[[Installer], Built]
 ) -> Iterator[Built]:
-    """Build a venv for one use, give what ``build`` returns, and remove the venv afterwards."""
+    """Build a venv for one use, yield what ``build`` returns, and remove the venv afterwards."""
     key, built = secrets.token_hex(8), list[Built]()
     try:
         with contextlib.closing(Venvs()) as venvs:

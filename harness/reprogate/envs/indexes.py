@@ -1,13 +1,18 @@
 """Where the user gets packages from. uv ignores pip's settings, so they are translated for it."""
 
 import configparser
+import contextlib
+import itertools
 import os
 import re
 import subprocess
 import sys
+import tempfile
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
 
 from uv import find_uv_bin
 
@@ -15,6 +20,11 @@ from reprogate.errors import Unavailable
 
 _BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _TRUE = ("1", "true", "yes", "on")
+_NO_DEFAULT = "file:///no-default-index"
+# These change how uv gets packages, and not which.
+_TRANSPORT = re.compile(
+    r"_(USERNAME|PASSWORD|TOKEN|OFFLINE|CACHE|HTTP|CONCURRENT|PROGRESS|LINK_MODE|RUN|CERTS|TLS)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,90 +38,141 @@ class Indexes:
     steering: list[str]  # changes whenever uv could resolve the same requirements differently
 
     def offer(self, package: str, file: Path) -> bool:
-        """Say whether one that is kept in a folder on this machine links to this very file."""
-        places = [*self.wheel_folders, *" ".join(self.for_uv.values()).split()]
-        pages = [Path(local_path(place), package, "index.html") for place in places]
-        return any(
-            (page.parent / unquote(link.removeprefix("file://"))).resolve() == file.resolve()
-            for page in filter(Path.is_file, pages)
-            for link in re.findall(r'href="([^"#]+)', page.read_text("utf-8", "replace"))
-        )
+        """Say whether an index in a folder on this machine links to this very file."""
+        for place in [*self.wheel_folders, *" ".join(self.for_uv.values()).split()]:
+            page = Path(local_path(place), package, "index.html")
+            if not os.path.isfile(page):
+                continue
+            for link in re.findall(r'href="([^"#]+)', page.read_text("utf-8", "replace")):
+                linked = local_path(urljoin(page.absolute().as_uri(), link))
+                if Path(linked).resolve() == file.resolve():
+                    return True
+        return False
 
 
 def find_indexes(root: Path) -> Indexes:
-    """Ask uv for its settings in ``root``. Where it has none of a kind, take pip's."""
-    settings, pip = _uv_settings(root), _pip_settings()
-    formats = re.findall(r"(?s)\bexplicit: false,.*?\bformat: (\w+)", settings)
-    folders = [unquote(path) for path in re.findall(r'\bpath: "(.+)"', settings)]
+    """Return the index settings in ``root``: pip's, for each kind that uv has none of."""
+    own, pip = _uv_locations(root), _pip_settings()
     for_uv, no_index = {}, False
-    if "Simple" not in formats:
-        extra = " ".join(pip.get("extra-index-url", "").split())
-        for_uv = {"UV_DEFAULT_INDEX": pip.get("index-url", ""), "UV_INDEX": extra}
-        # pip picks from all its indexes, where uv would stop at the first that has the package.
-        for_uv["UV_INDEX_STRATEGY"] = "unsafe-best-match" if extra else ""
+    if not own["--index-url"]:
+        for_uv["UV_DEFAULT_INDEX"] = pip.get("index-url", "")
+    if not own["--index-url"] and not own["--extra-index-url"]:
         no_index = pip.get("no-index", "").lower() in _TRUE
-    if "Flat" not in formats:
-        places = map(os.path.expanduser, pip.get("find-links", "").split())
-        # pip passes over a folder that is not there, and uv would stop.
-        links = [p if "://" in p else os.path.abspath(p) for p in places]
-        links = [place for place in links if "://" in place or os.path.exists(place)]
-        for_uv["UV_FIND_LINKS"] = ",".join(links)
-        folders += map(local_path, links)
-    steering = [settings, str(no_index), *for_uv.values()]
+        if extra := pip.get("extra-index-url"):
+            for_uv["UV_INDEX"] = " ".join(extra.split())
+            # pip picks from all its indexes, and uv would stop at the first with the package.
+            for_uv["UV_INDEX_STRATEGY"] = "unsafe-best-match"
+    links = [] if own["--find-links"] else _existing(pip.get("find-links", "").split())
+    for_uv["UV_FIND_LINKS"] = ",".join(links)
+
+    configs = _uv_configs(root)
+    steering = [*configs.values(), *_uv_variables(), str(no_index), *for_uv.values()]
+    folders = []
+    for place in itertools.chain(*own.values(), links):
+        for base in (root, *(file.parent for file in configs)):  # a path is relative to its file
+            folders.append(str(base / local_path(place)))
+
     for_uv["UV_INSECURE_HOST"] = " ".join(pip.get("trusted-host", "").split())
     for_uv["SSL_CLIENT_CERT"] = pip.get("client-cert", "")
     for_uv["ALL_PROXY"] = pip.get("proxy", "")
-    # pip trusts the system's authorities, a company's among them. uv would trust only its own.
-    for_uv["UV_SYSTEM_CERTS"] = "" if "UV_NATIVE_TLS" in os.environ else "1"
-    bundles = [os.environ.get(name) for name in _BUNDLES]
-    named = (os.path.expanduser(each) for each in (*bundles, pip.get("cert")) if each)
+    if "UV_NATIVE_TLS" not in os.environ:
+        for_uv["UV_SYSTEM_CERTS"] = "1"  # pip trusts the system's authorities, as a company's
+    bundles = [*(os.environ.get(name, "") for name in _BUNDLES), pip.get("cert", "")]
     return Indexes(
         {name: value for name, value in for_uv.items() if value and not os.environ.get(name)},
         no_index,
-        list(dict.fromkeys(filter(os.path.isfile, named))),
-        list(filter(os.path.isdir, folders)),
+        list(dict.fromkeys(filter(os.path.isfile, map(os.path.expanduser, bundles)))),
+        list(dict.fromkeys(filter(os.path.isdir, folders))),
         steering,
     )
 
 
 def local_path(place: str) -> str:
-    """Turn a ``file://`` URL into a path, and leave anything else as it is."""
-    return unquote(place.removeprefix("file://")) if place.startswith("file://") else place
+    """Turn a ``file:`` URL into a path, and leave anything else as it is."""
+    return url2pathname(urlsplit(place).path) if place.startswith("file:") else place
 
 
-def _uv_settings(root: Path) -> str:
-    """Return uv's resolved install settings as it prints them, with timestamps removed."""
-    # Loading certificates would take most of the call's time.
-    environ = {name: value for name, value in os.environ.items() if not name.startswith("SSL_")}
-    command = [find_uv_bin(), "pip", "install", "--show-settings", "--color", "never", "any"]
-    asked = subprocess.run(
-        command, cwd=root, env=environ, capture_output=True, encoding="utf-8", errors="replace"
-    )
-    settings = asked.stdout.partition("PipInstallSettings")[2]
-    if not settings or len(re.findall(r"\bIndex \{", settings)) != settings.count(" explicit: "):
-        said = " ".join(asked.stderr.split()) or "it prints them in a new way. Install an older uv."
-        raise Unavailable(f"uv's settings cannot be read: {said}")
-    return re.sub(r"tv_n?sec: \d+", "", settings)
+def _existing(places: list[str]) -> list[str]:
+    """Drop the folders that are not there. pip passes over them, and uv would stop."""
+    found = []
+    for place in map(os.path.expanduser, places):
+        if "://" in place:
+            found.append(place)
+        elif os.path.exists(place):
+            found.append(os.path.abspath(place))
+    return found
+
+
+def _uv_locations(root: Path) -> dict[str, list[str]]:
+    """Have uv list its indexes and find-links, as the options of a requirements file.
+
+    The input names a placeholder index, which uv keeps only if it has no default of its own.
+    """
+    # Certificates are slow to load, and the other files may be on the network.
+    unused = ("SSL_", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE")
+    environ = {name: value for name, value in os.environ.items() if not name.startswith(unused)}
+    command = [find_uv_bin(), "pip", "compile", "-", "--emit-index-url", "--emit-find-links"]
+    command += ["--quiet", "--offline", "--no-cache", "--color=never", "--python", sys.executable]
+    with tempfile.TemporaryDirectory(prefix="reprogate-") as folder:
+        out = Path(folder, "locations.txt")  # or uv's `output-file` would name one of the user's
+        asked = subprocess.run(
+            [*command, "--output-file", out],
+            input=f"--index-url {_NO_DEFAULT}",
+            cwd=root,
+            env=environ,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if asked.returncode:
+            raise Unavailable(f"uv's settings cannot be used: {' '.join(asked.stderr.split())}")
+        lines = out.read_text(encoding="utf-8").splitlines()
+    found: dict[str, list[str]] = {"--index-url": [], "--extra-index-url": [], "--find-links": []}
+    for line in lines:
+        option, _, place = line.partition(" ")
+        if option in found and place != _NO_DEFAULT:
+            found[option].append(place)
+    return found
+
+
+def _uv_configs(root: Path) -> dict[Path, str]:
+    """Return the settings in each file that uv may read. They are only compared, as a whole."""
+    user = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    files = [root / os.environ.get("UV_CONFIG_FILE", "uv.toml")]
+    files += [Path(folder, "uv", "uv.toml") for folder in (user, *_system_folders(), "/etc")]
+    for folder in (root, *root.parents):
+        files += [folder / "uv.toml", folder / "pyproject.toml"]
+    found = {}
+    for file in files:
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            table = tomllib.loads(file.read_text("utf-8-sig"))
+            found[file] = str(table["tool"]["uv"] if file.name == "pyproject.toml" else table)
+    return found
+
+
+def _uv_variables() -> list[str]:
+    names = [name for name in os.environ if name.startswith("UV_") and not _TRANSPORT.search(name)]
+    return [f"{name}={os.environ[name]}" for name in sorted(names)]
+
+
+def _system_folders() -> list[str]:
+    return (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
 
 
 def _pip_settings() -> dict[str, str]:
     """Read pip's files and variables. uv ignores them, and pip itself may not be installed."""
-    system = reversed((os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep))
-    user = ["~/.pip", "~/Library/Application Support/pip"]
-    user.append(f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/pip")
     named = os.environ.get("PIP_CONFIG_FILE", "")
-    folders = [
-        *(f"{each}/pip" for each in system),
-        "/etc",
-        *([] if os.path.exists(named) else user),
-    ]
+    folders = [*(f"{each}/pip" for each in reversed(_system_folders())), "/etc"]
+    if not os.path.exists(named):
+        user = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        folders += ["~/.pip", "~/Library/Application Support/pip", f"{user}/pip"]
     files = [*(os.path.expanduser(f"{each}/pip.conf") for each in (*folders, sys.prefix)), named]
     parser = configparser.RawConfigParser(strict=False)
     for file in [] if named == os.devnull else files:
         try:
             parser.read(file, encoding="utf-8-sig")
         except (configparser.Error, UnicodeError):  # its message would quote a line's password
-            raise Unavailable(f"pip's settings in {file} cannot be read. Mend the file.") from None
+            raise Unavailable(f"pip's settings in {file} cannot be read. Fix the file.") from None
     pairs = [
         pair for name in ("global", "install") if name in parser for pair in parser.items(name)
     ]

@@ -54,22 +54,23 @@ class Installer:
         self._pip("install", *arguments)
 
     def resolve(self, requirement: str, *arguments: str) -> str:
-        """Give the ``name==version`` that uv would install for a requirement, by itself."""
+        """Return the ``name==version`` that uv would install for a requirement, by itself."""
         file = self.write("requirement.txt", [requirement])
         return self.compile(file, "--no-deps", *arguments)[0]
 
     def compile(self, file: str, *arguments: str) -> list[str]:
         """List all that uv would install for a requirements file."""
-        out = self.venv / "resolved.txt"
-        plain = ["--no-header", "--no-annotate", "--output-file", str(out)]
-        self._pip("compile", file, "--upgrade", *plain, *arguments)
-        lines = out.read_text(encoding="utf-8").splitlines()
-        return [
-            line for line in lines if line.strip() and not line.lstrip().startswith(("#", "--"))
-        ]
+        self._pip("compile", file, "--upgrade", *self._output_flags(), *arguments)
+        return self._output()
+
+    def export(self) -> list[str]:
+        """List the requirements of the ``uv.lock`` that was written into the venv's folder."""
+        flags = ["--frozen", "--offline", "--no-config", "--all-packages", "--no-hashes"]
+        self._uv("export", "--project", str(self.venv), *flags, *self._output_flags())
+        return self._output()
 
     def write(self, name: str, lines: Iterable[str]) -> str:
-        """Write a file for uv to read, and give its path."""
+        """Write a file for uv to read, and return its path."""
         (self.venv / name).write_text("\n".join(lines), encoding="utf-8")
         return str(self.venv / name)
 
@@ -90,13 +91,20 @@ class Installer:
             [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.venv / "lib")]
         )
 
+    def _output_flags(self) -> list[str]:
+        return ["--no-header", "--no-annotate", "--output-file", str(self.venv / "resolved.txt")]
+
+    def _output(self) -> list[str]:
+        lines = map(str.strip, (self.venv / "resolved.txt").read_text("utf-8").splitlines())
+        return [line for line in lines if line and not line.startswith(("#", "--"))]
+
     def _pip(self, command: str, *arguments: str) -> None:
         offline = ["--no-index"] if self.indexes.no_index else []
         self._uv("pip", command, "--python", str(self.python), *offline, *arguments)
 
     def _uv(self, *arguments: str) -> None:
         environ = {**os.environ, **self.indexes.for_uv, "NO_COLOR": "1", "UV_NO_WRAP": "1"}
-        for name in _OTHER_ENVIRONMENTS:
+        for name in (*_OTHER_ENVIRONMENTS, "UV_LOCKED"):  # the last would refuse --frozen
             environ.pop(name, None)
         with tempfile.NamedTemporaryFile(prefix="reprogate-", suffix=".pem") as bundle:
             if self.indexes.certificates:

@@ -1,4 +1,4 @@
-"""The venv for one probe: the releases under test, plus links to the packages held fixed."""
+"""The venv for one probe: the releases under test, plus links to the pinned packages."""
 
 import contextlib
 import importlib.metadata
@@ -13,7 +13,6 @@ from reprogate.api.checks import Survey
 from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import Indexes
 from reprogate.envs.installer import Installer, Unreachable
-from reprogate.envs.links import link_packages
 from reprogate.envs.site_packages import (
     declared_requirements,
     in_force,
@@ -24,19 +23,19 @@ from reprogate.envs.site_packages import (
 from reprogate.errors import Unavailable
 from reprogate.runtime.launch import TELEMETRY_OFF
 from reprogate.runtime.workspace import Workspace
-from reprogate.system.venv import Venv
+from reprogate.system.venv import Venv, is_command
 
 
 @dataclass(frozen=True)
 class Change:
-    """How a probe differs from the held packages."""
+    """How a probe differs from the pinned packages."""
 
     wanted: Mapping[str, str]  # a requirement for each package to install, by its name
     removed: Sequence[str] = ()
     exact: bool = False  # install these and nothing else, as from a lock file
-    moves: bool = False  # a held package may move, where a wanted one requires that
+    moves: bool = False  # a pinned package may move, where a wanted one requires that
     stays: Sequence[str] = ()  # except these
-    follows: Sequence[str] = ()  # held packages that move too, if they refuse a wanted release
+    follows: Sequence[str] = ()  # pinned packages that move too, if they refuse a wanted release
     bounds: Sequence[str] = ()  # for those that move, if they can be kept
     builds: bool = False  # a wanted release may come without a wheel
 
@@ -46,50 +45,50 @@ class Layer:
     python: Path
     packages: dict[str, str]  # what was installed for this probe, by name
     requires: dict[str, list[str]]  # what each of those declares
-    conflicts: list[str]  # what they ask for, that the held packages do not give
-    objections: list[str]  # the held packages that ask for another release
+    conflicts: list[str]  # what they ask for, that the pinned packages do not give
+    objections: list[str]  # the pinned packages that ask for another release
     metadata: list[Path]
-    stands_for: Path | None  # the interpreter of the held packages
+    stands_for: Path | None  # the interpreter of the pinned packages
 
     def is_intact(self, workspace: Workspace) -> bool:
         """Say whether a command that ran in a workspace left the releases under test installed."""
         return all(workspace.locate(path).exists() for path in self.metadata)
 
     def environ(self) -> dict[str, str]:
-        """Give the variables under which a command uses this venv."""
+        """Return the variables under which a command uses this venv."""
         activated = Venv.of(self.python).activated(os.environ)
         return {**activated, **TELEMETRY_OFF, "PYTHONDONTWRITEBYTECODE": "1"}
 
     def redirect(self, words: Sequence[str]) -> list[str]:
-        """Replace the held venv's programs, where a command names them by path, with this one's."""
+        """Replace the pinned venv's programs that a command names by path with this one's."""
 
         def redirected(word: str) -> str:
             path = Path(os.path.abspath(word))
             own = self.python.parent / path.name
-            is_held = self.stands_for and path.parent == self.stands_for.parent
-            return str(own) if os.sep in word and is_held and os.path.exists(own) else word
+            is_pinned = self.stands_for and path.parent == self.stands_for.parent
+            return str(own) if os.sep in word and is_pinned and os.path.exists(own) else word
 
         return list(map(redirected, words))
 
 
 def layer(
-    change: Change, held: Survey, root: Path, indexes: Indexes
+    change: Change, pinned: Survey, root: Path, indexes: Indexes
 ) -> contextlib.AbstractContextManager[Layer]:
-    """Build a temporary venv with a change on top of the ``held`` packages.
+    """Build a temporary venv with a change on top of the ``pinned`` packages.
 
     :raises Unavailable: if the change cannot be installed.
     """
-    python, gone = held.packages["python"], {"python", *change.wanted, *change.removed}
-    declared = declared_requirements(held.paths)
+    python, gone = pinned.packages["python"], {"python", *change.wanted, *change.removed}
+    declared = declared_requirements(pinned.paths)
     # A package from a file or a URL is not the one that an index has under its name.
-    own_builds = installed_directly(held.paths) - change.wanted.keys()
+    own_builds = installed_directly(pinned.paths) - change.wanted.keys()
     follows = [name for name in change.follows if name not in own_builds]
     change = replace(change, stays=[*change.stays, *own_builds], follows=follows)
 
     def build(installer: Installer) -> Layer:
-        installer.create(str(held.python))
+        installer.create(str(pinned.python))
         own = installer.site_packages
-        fixed = {name: each for name, each in held.packages.items() if name not in gone}
+        fixed = {name: each for name, each in pinned.packages.items() if name not in gone}
         if change.wanted:
             _install(installer, change, fixed, [])
         if change.moves:
@@ -99,7 +98,7 @@ def layer(
         requires = declared_requirements([own])
         fixed = {name: each for name, each in fixed.items() if name not in versions}
         conflicts = [
-            f"{name} {versions.get(name)} needs {need}, and {have} is held"
+            f"{name} {versions.get(name)} needs {need}, and {have} is pinned"
             for name, needs in requires.items()
             for need, have in unmet(needs, fixed, python)
         ]
@@ -110,10 +109,10 @@ def layer(
         ]
         metadata = list(own.glob("*.dist-info"))
         installed = {file for each in metadata for file in recorded_files(each)}
-        for folder in held.paths:
-            link_packages(folder, Venv(installer.venv), {*gone, *versions}, installed)
+        for folder in pinned.paths:
+            _link_packages(folder, Venv(installer.venv), {*gone, *versions}, installed)
         return Layer(
-            installer.python, versions, requires, conflicts, objections, metadata, held.python
+            installer.python, versions, requires, conflicts, objections, metadata, pinned.python
         )
 
     return temporary_venv(" ".join(change.wanted.values())[:200], root, indexes, build)
@@ -126,10 +125,10 @@ def _install(
     if change.exact:
         installer.install("--no-deps", "--requirements", installer.write("pins.txt", wanted))
     else:
-        holding = ["--excludes", installer.write("held.txt", fixed)] if fixed else []
+        excluded = ["--excludes", installer.write("pinned.txt", fixed)] if fixed else []
         wheels = [*moved, *(() if change.builds else change.wanted)]
         binary = [f"--only-binary={name}" for name in wheels]
-        installer.install(*holding, *binary, *flags, "--", *wanted)
+        installer.install(*excluded, *binary, *flags, "--", *wanted)
     installer.check_installed(wanted)
 
 
@@ -140,7 +139,7 @@ def _move_companions(
     declared: Mapping[str, Sequence[str]],
     python: str,
 ) -> None:
-    """Install other releases of the held packages that the new ones refuse, as far as that goes."""
+    """Install other releases of the pinned packages that the new ones refuse, where possible."""
     own, moved = installer.site_packages, list[str]()
     while True:
         needs = [need for each in declared_requirements([own]).values() for need in each]
@@ -171,3 +170,47 @@ def _move_companions(
                 continue
         else:
             return  # they stay, and are reported as conflicts
+
+
+def _link_packages(
+    source: Path, venv: Venv, replaced: Collection[str], installed: set[str]
+) -> None:
+    """Link ``source`` into a venv, except what is replaced, or installs the same files."""
+    hidden: set[str] = set()
+    distributions = list(source.glob("*.dist-info"))
+    for metadata in distributions:
+        files = recorded_files(metadata)
+        same = canonicalize_name(metadata.name.partition("-")[0]) in replaced
+        # NVIDIA's wheels all hold one empty nvidia/__init__.py, so a small overlap is fine.
+        if same or len(installed.intersection(files)) > 3:
+            hidden |= {metadata.name, *files}
+            packages = [os.path.dirname(file) for file in files if file.endswith("/__init__.py")]
+            hidden |= {f"{package}/__pycache__" for package in packages}
+            continue
+        for script in filter(is_command, files):
+            with contextlib.suppress(OSError):
+                venv.adopt_command(source / script)
+    if distributions:
+        _link(str(source), str(venv.site_packages), "", hidden)
+
+
+def _link(source: str, own: str, at: str, hidden: set[str]) -> None:
+    """Mirror a folder tree, creating real folders and a symlink for each file.
+
+    With a symlinked folder, a command that runs pip would change the pinned packages, and a library
+    would find its sibling packages among the pinned ones.
+    """
+    with os.scandir(f"{source}/{at}") as entries:
+        for entry in entries:
+            inner, mirror = at + entry.name, f"{own}/{at}{entry.name}"
+            if inner in hidden:
+                continue
+            with contextlib.suppress(FileExistsError, NotADirectoryError):
+                if not entry.is_dir():
+                    os.symlink(entry.path, mirror)
+                    continue
+                os.makedirs(mirror, exist_ok=True)
+                _link(source, own, f"{inner}/", hidden)
+                # An empty folder of the hidden release would still import, as a namespace package.
+                with contextlib.suppress(OSError):
+                    os.rmdir(mirror)

@@ -41,10 +41,10 @@ class Recipe:
         return os.path.realpath(sys.executable) if fits or not self.python else self.python
 
     def describe(self) -> str:
-        file = [f"-r {self.requirements}"] if self.requirements else []
-        return " ".join(
-            [*([f"python=={self.python}"] if self.python else []), *file, *self.packages]
-        )
+        words = [f"python=={self.python}"] if self.python else []
+        if self.requirements:
+            words += ["-r", self.requirements]
+        return " ".join([*words, *self.packages])
 
     def local_files(self) -> list[Path]:
         """List the files on this machine whose content decides what is installed.
@@ -61,8 +61,10 @@ class Recipe:
         try:
             files = self.local_files()
             facts += [_content(path) for path in (*files, *map(Path, indexes.wheel_folders))]
-            # An editable install points at its checkout, so it serves no other.
-            facts += [str(self.root)] * has_local_project(files) + ["keep_pins"] * self.keep_pins
+            if has_local_project(files):
+                facts.append(str(self.root))  # an editable install serves only its own checkout
+            if self.keep_pins:
+                facts.append("keep_pins")
         except OSError as error:
             raise Unavailable(f"cannot read {error.filename}: {error.strerror}") from None
         return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:16]

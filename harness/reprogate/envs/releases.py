@@ -16,13 +16,13 @@ _NEIGHBOURS = 3
 
 
 def releases_between(
-    package: str, good: Version, bad: Version, held: Survey, root: Path, indexes: Indexes
+    package: str, good: Version, bad: Version, pinned: Survey, root: Path, indexes: Indexes
 ) -> list[Version]:
     """List the releases from ``good`` to ``bad``. Only those two may be yanked or pre-releases."""
 
     def find(uv: Installer) -> list[Version]:
-        uv.create(str(held.python))
-        python = held.packages["python"]
+        uv.create(str(pinned.python))
+        python = pinned.packages["python"]
         ends = {"--good": good, "--bad": bad}
         low, high = sorted(_find_end(uv, package, flag, end, python) for flag, end in ends.items())
         between = itertools.takewhile(lambda each: each < high, _walk(uv, package, ">", low))
@@ -32,12 +32,12 @@ def releases_between(
 
 
 def releases_inside(
-    package: str, good: Version, bad: Version, held: Survey, root: Path, indexes: Indexes
+    package: str, good: Version, bad: Version, pinned: Survey, root: Path, indexes: Indexes
 ) -> list[Version]:
     """List the releases from ``good`` to ``bad``, without those two."""
 
     def find(uv: Installer) -> list[Version]:
-        uv.create(str(held.python))
+        uv.create(str(pinned.python))
         low, high = sorted((good, bad))
         return list(itertools.takewhile(lambda each: each < high, _walk(uv, package, ">", low)))
 
@@ -47,7 +47,7 @@ def releases_inside(
 def nearest_release(
     uv: Installer, package: str, bound: str, lowest: bool = False, wheel: bool = True
 ) -> Version | None:
-    """Give the highest or the lowest usual release within a bound such as ``<2``, if any."""
+    """Return the highest or the lowest usual release within a bound such as ``<2``, if any."""
     order = ["--resolution", "lowest-direct" if lowest else "highest", "--prerelease", "disallow"]
     try:
         return _resolve(uv, package, bound, *order, wheel=wheel)
@@ -76,7 +76,7 @@ def parse_version(text: str) -> Version | None:
 
 
 def _find_end(uv: Installer, package: str, flag: str, end: Version, python: str) -> Version:
-    """Return the ``--good`` or ``--bad`` version as the index spells it; raise if it is absent."""
+    """Return the ``--good`` or ``--bad`` version as the index writes it; raise if it is absent."""
     try:
         found = _resolve(uv, package, f"=={end}")
         return found if found == end else end  # a uv override: the probe will report it
@@ -86,16 +86,19 @@ def _find_end(uv: Installer, package: str, flag: str, end: Version, python: str)
         sides = (itertools.islice(_walk(uv, package, side, end), _NEIGHBOURS) for side in "<>")
         near = ", ".join(map(str, sorted(itertools.chain(*sides))))
         wheel = f"with a wheel for this machine and Python {python}"
+        if near:
+            raise UsageError(
+                f"{flag}: the index has no release {end} of {package} {wheel}. "
+                f"The nearest are: {near}."
+            ) from None
         raise UsageError(
-            f"{flag}: the index has no release {end} of {package} {wheel}. The nearest are: {near}."
-            if near
-            else f"the index has no package {package} {wheel}. Check its name, and pip's or uv's "
+            f"the index has no package {package} {wheel}. Check its name, and pip's or uv's "
             f"index settings. uv says: {error}"
         ) from None
 
 
 def _walk(uv: Installer, package: str, side: str, start: Version) -> Iterator[Version]:
-    """Give the releases above or below ``start``, nearest first. uv names one in each call."""
+    """Yield the releases above or below ``start``, nearest first. uv names one in each call."""
     seen = [start]
     while True:
         # "Above 1.0" would pass over 1.0.post1, so the bound is inclusive and the last is left out.
@@ -108,5 +111,6 @@ def _walk(uv: Installer, package: str, side: str, start: Version) -> Iterator[Ve
 
 
 def _resolve(uv: Installer, package: str, bound: str, *flags: str, wheel: bool = True) -> Version:
-    pin = uv.resolve(package + bound, *[f"--only-binary={package}"] * wheel, *flags)
+    binary = [f"--only-binary={package}"] if wheel else []
+    pin = uv.resolve(package + bound, *binary, *flags)
     return Version(Version(pin.partition("==")[2].split()[0]).public)

@@ -30,7 +30,7 @@ def installed_directly(paths: Iterable[Path]) -> set[str]:
 
 
 def declared_requirements(paths: Iterable[Path]) -> dict[str, list[str]]:
-    """Give what each distribution in these folders requires, with its extras' requirements."""
+    """Return what each distribution in these folders requires, with its extras' requirements."""
     found: dict[str, list[str]] = {}
     for metadata in (each for path in paths for each in sorted(path.glob("*.dist-info/METADATA"))):
         # Parsing the whole of each as mail, as importlib.metadata does, takes ten times as long.
@@ -79,10 +79,12 @@ def borrow_bytecode(venv: Path, donors: Iterable[Path]) -> None:
     others = [donor / own.relative_to(venv) for donor in donors]
     for metadata in own.glob("*.dist-info"):
         donor = next((other for other in others if (other / metadata.name).is_dir()), None)
+        if donor is None:
+            continue
         sources = (file for file in recorded_files(metadata) if file.endswith(".py"))
-        for folder in {os.path.dirname(file) for file in sources} if donor else ():
+        for folder in {os.path.dirname(file) for file in sources}:
             cache = Path(folder, "__pycache__")
             with contextlib.suppress(OSError):
                 (own / cache).mkdir(exist_ok=True)
-                for compiled in Path(donor or own, cache).iterdir():
+                for compiled in (donor / cache).iterdir():
                     os.link(compiled, own / cache / compiled.name)

@@ -1,4 +1,7 @@
-"""Finding and ending the processes below this one, daemons included."""
+"""Finding and ending the processes below this one, daemons included.
+
+Only keepers and workers do this. They have just the standard library, so psutil cannot serve.
+"""
 
 from __future__ import annotations
 

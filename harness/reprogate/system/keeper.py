@@ -30,7 +30,7 @@ _SAME_MOMENT_SECONDS = 0.25
 _AFTER_ITS_END, _AFTER_TERMINATE, _AFTER_AN_INTERRUPTION = (2, 30), (10, 60), (10, 3600)
 
 
-class Program(NamedTuple):
+class KeptProgram(NamedTuple):
     words: list[str]
     folder: str
     environ: dict[str, str]
@@ -44,12 +44,12 @@ def main() -> NoReturn:
     """Keep the program that is described on the pipe of orders."""
     orders, problems = map(int, sys.argv[1:])
     with open(orders, "rb", closefd=False) as stream:
-        program = Program(*json.loads(stream.readline()))
+        program = KeptProgram(*json.loads(stream.readline()))
     keep(program, orders, problems, None)
 
 
 def keep(
-    program: Program, orders: int, problems: int, body: Callable[[], object] | None
+    program: KeptProgram, orders: int, problems: int, body: Callable[[], object] | None
 ) -> NoReturn:
     """Run the program, or ``body`` in its place. Why it could not start goes to ``problems``."""
     descendants.adopt_orphans()
@@ -81,7 +81,7 @@ def keep(
 
 
 class _Keeper:
-    def __init__(self, program: Program, root: int) -> None:
+    def __init__(self, program: KeptProgram, root: int) -> None:
         self.abandoned = False
         self._program = program
         self._root: int | None = root
@@ -174,7 +174,7 @@ def _release(go: int, problems: int) -> None:
         os.write(go, b"!")
 
 
-def _become(program: Program, problems: int, body: Callable[[], object] | None) -> None:
+def _become(program: KeptProgram, problems: int, body: Callable[[], object] | None) -> None:
     stage = CANNOT_PROTECT
     try:
         if program.store:

@@ -87,7 +87,7 @@ class ProcessTree:
         return child.stdin, child.stdout, child.stderr
 
     def poll(self) -> int | None:
-        """Give its exit code, which is negative for a signal, or ``None`` while it runs."""
+        """Return its exit code, which is negative for a signal, or ``None`` while it runs."""
         return self._child.poll() if self._child else self._reap(os.WNOHANG)
 
     def wait(self, seconds: float | None = None) -> int | None:
@@ -162,11 +162,13 @@ class KeptTree(ProcessTree):
         temporary: Path | None = None,
         body: Callable[[], object] | None = None,
     ) -> None:
-        """Start ``words``, or call ``body`` in a fork. See ``keeper.Program`` for the rest."""
+        """Start ``words``, or call ``body`` in a fork. ``KeptProgram`` explains the rest."""
         from . import keeper
 
         places = [str(each) if each else None for each in (store, temporary)]
-        program = keeper.Program(list(words), str(folder), dict(environ), list(attached), *places)
+        program = keeper.KeptProgram(
+            list(words), str(folder), dict(environ), list(attached), *places
+        )
         orders, self._orders = os.pipe()
         self._problems, problems = os.pipe()
         try:
@@ -244,7 +246,7 @@ def has_threads() -> bool:
 
 
 def short_path(folder: Path, opened: contextlib.ExitStack) -> str:
-    """Give a short path to a temporary folder: a DataLoader's socket path has 107 bytes."""
+    """Return a short path to a temporary folder: a DataLoader's socket path has 107 bytes."""
     if len(bytes(folder)) <= _LONGEST_TEMP or sys.platform != "linux":
         return str(folder)
     descriptor = os.open(folder, os.O_RDONLY)

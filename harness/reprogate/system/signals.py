@@ -29,7 +29,7 @@ _MEANINGS = {
 
 
 def fatal_signal(code: int) -> int | None:
-    """Give the signal behind an exit code, if there is one."""
+    """Return the signal behind an exit code, if there is one."""
     return -code if code < 0 else _BY_SHELL_CODE.get(code)
 
 

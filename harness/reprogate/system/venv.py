@@ -18,7 +18,7 @@ class Venv:
 
     @classmethod
     def of(cls, python: Path) -> Venv:
-        """Give an interpreter's venv. The path is not resolved: a link would lead out of it."""
+        """Return an interpreter's venv. The path is not resolved: a link would lead out of it."""
         return cls(python.parent.parent)
 
     @property
@@ -33,7 +33,7 @@ class Venv:
         return next((p for each in patterns for p in self.folder.glob(each)), self.folder)
 
     def activated(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """Give the variables under which a command uses this venv."""
+        """Return the variables under which a command uses this venv."""
         kept = {name: value for name, value in environ.items() if name != "PYTHONHOME"}
         return {**kept, **first_on_path(self.python, environ), "VIRTUAL_ENV": str(self.folder)}
 

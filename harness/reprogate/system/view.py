@@ -95,7 +95,7 @@ class View:
         return self._via(place.redirected, onward, links + 1)
 
     def path_of(self, real: str) -> str:
-        """Give the path by which the program knows a real one, such as its working folder."""
+        """Return the path by which the program knows a real one, such as its working folder."""
         above = real
         while self._paths and above:
             if above in self._paths:
@@ -104,7 +104,7 @@ class View:
         return real
 
     def changed_names(self, folder: str) -> set[str]:
-        """Give the names in a folder for which its real listing is wrong."""
+        """Return the names in a folder for which its real listing is wrong."""
         return self._names.get(folder.rstrip("/"), set())
 
     def listing(self, folder: Place) -> list[Place]:
@@ -134,7 +134,7 @@ class View:
     # Changing
 
     def claim(self, place: Place, content: bool = True) -> str:
-        """Give a real path at which a file may be made or changed, copying it there if need be."""
+        """Return a real path at which a file may be made or changed, copying it there if needed."""
         if place.error:
             raise refuse(place.error)
         if self.is_own(place.real):

@@ -92,20 +92,20 @@ def test_it_holds_an_environment_fixed_and_leaves_it_as_it_was(folder, index):
     assert snapshot() == before
 
 
-def test_a_release_that_conflicts_with_the_held_packages_is_no_pin(folder, index):
+def test_a_release_that_conflicts_with_the_pinned_packages_is_no_pin(folder, index):
     index.add("tool", "1.0")
     for version, code, needs in (("1", "", "tool"), ("2", "", "tool>=2"), ("3", BROKEN, "tool")):
         index.add("lib", version, code, [needs])
     folder.write("reprogate.toml", '[envs.mine]\npackages = ["tool"]')
     ran = bisect(folder, "1", "3", "--env", "mine", *CHECK)
-    assert ends(ran) == ("1", "3") and "needs tool>=2, and 1.0 is held" in ran.err
+    assert ends(ran) == ("1", "3") and "needs tool>=2, and 1.0 is pinned" in ran.err
     index.add("lib", "4", BROKEN, ["tool>=3"])
     index.add("lib", "3.5", "", ["tool"])
     ran = bisect(folder, "3.5", "4", "--env", "mine", *CHECK)
-    assert ran.document["conflicts"] == ["lib 4 needs tool>=3, and 1.0 is held"]
+    assert ran.document["conflicts"] == ["lib 4 needs tool>=3, and 1.0 is pinned"]
 
 
-def test_held_packages_move_where_a_release_requires_it(folder, index):
+def test_pinned_packages_move_where_a_release_requires_it(folder, index):
     for n in range(1, 6):
         index.add("tool", f"{n}")
         fits = f"import tool\nassert tool.VERSION == '{n}', 'mismatch'\n"

@@ -1,9 +1,17 @@
 """`bisect` between two lock files, on made-up packages that uv really installs."""
 
+import os
+import platform
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from reprogate.api.checks import Survey
+from reprogate.commands.bisect.locks import read_locks
+from reprogate.envs.indexes import find_indexes
 
 pytestmark = pytest.mark.slow
 
@@ -173,3 +181,101 @@ def test_a_local_wheel_is_never_taken_from_an_index(folder, index, kind):
     assert ran.document["pin"] == "lib<=1.0"
     (folder.path / wheel.name).unlink()
     assert wheel.name in folder.cli(*words).refusal()
+
+
+@pytest.fixture
+def read(folder, index, monkeypatch):
+    """Read a lock file as `bisect` does, and check that the folder stays as it was."""
+    monkeypatch.setattr(os, "environ", folder.environ)
+    monkeypatch.chdir(folder.path)
+    folder.write("other.lock", '[[package]]\nname = "other"\nversion = "1"')
+
+    def read(name):
+        here = Survey(Path(sys.executable), [], {"python": platform.python_version()})
+        before = {path: path.stat().st_mtime_ns for path in folder.path.rglob("*")}
+        locks = read_locks(name, "other.lock", None, here, folder.path, find_indexes(folder.path))
+        assert {path: path.stat().st_mtime_ns for path in folder.path.rglob("*")} == before
+        return locks[0]
+
+    return read
+
+
+def project(name, rest=""):
+    return f'[project]\nname = "{name}"\nversion = "1"\nrequires-python = ">=3.9"\n{rest}\n'
+
+
+def uv_lock(folder, index):
+    uv = [sys.executable, "-m", "uv", "-q", "--no-cache", "lock", "-p", sys.executable]
+    environ = {**folder.environ, "UV_NO_CONFIG": "0", "UV_DEFAULT_INDEX": index.url}
+    subprocess.run(uv, cwd=folder.path, env=environ, check=True)
+    return (folder.path / "uv.lock").read_text()
+
+
+@pytest.mark.parametrize("records_groups", [True, False], ids=["a new lock", "an older lock"])
+def test_a_uv_lock_gives_what_uv_would_install(folder, index, read, records_groups):
+    for name in ("lib", "extra", "linter", "tester"):
+        index.add(name, "1.0")
+    own, flat = index.add("own", "1.0"), index.add("flat", "2.0")
+    own = folder.write(f"my files/{own.name}", own.read_bytes())
+    flat = folder.write(f"wheels/{flat.name}", flat.read_bytes())
+    folder.write("member/pyproject.toml", project("member"))
+    folder.write("repo/inner/pyproject.toml", project("tracked"))
+    for words in ("init -q", "add .", "-c user.name=a -c user.email=a@b commit -qm one"):
+        subprocess.run(["git", *words.split()], cwd=folder.path / "repo", check=True)
+    settings = f"""
+        dependencies = ["lib", "own", "flat", "tracked", "member"]
+        optional-dependencies = {{ more = ["extra"] }}
+        [dependency-groups]
+        dev = ["linter"]
+        test = ["tester"]
+        [tool.uv]
+        default-groups = ["test"]
+        workspace = {{ members = ["member"] }}
+        index = [{{ name = "local", url = "wheels", format = "flat", explicit = true }}]
+        [tool.uv.sources]
+        own = {{ path = "my files/{own.name}" }}
+        flat = {{ index = "local" }}
+        member = {{ workspace = true }}
+        tracked = {{ git = "{(folder.path / "repo").as_uri()}", subdirectory = "inner" }}
+    """
+    folder.write("pyproject.toml", project("mine", settings))
+    text = uv_lock(folder, index)
+    folder.write("old/it", text if records_groups else re.sub("default-groups.*", "", text))
+    if records_groups:
+        (folder.path / "pyproject.toml").unlink()
+    lock = read("old/it")
+    assert re.fullmatch(
+        r"tracked @ git\+file:.*@\w{40}#subdirectory=inner", lock.pins.pop("tracked")
+    )
+    assert lock.pins == {
+        "lib": "lib==1.0",
+        "tester": "tester==1.0",
+        "own": f"own @ {own.as_uri()}",
+        "flat": f"flat @ {flat.as_uri()}",
+    }
+    assert set(lock.folders) == {folder.path, folder.path / "member"}
+
+
+def test_a_uv_workspace_with_no_project_at_its_root(folder, index, read):
+    index.add("lib", "1.0")
+    index.add("linter", "1.0")
+    folder.write("a/pyproject.toml", project("a", 'dependencies = ["lib"]'))
+    root = '[tool.uv.workspace]\nmembers = ["a"]\n[dependency-groups]\ndev = ["linter"]'
+    folder.write("pyproject.toml", root)
+    uv_lock(folder, index)
+    lock = read("uv.lock")
+    assert (sorted(lock.pins), lock.folders) == (["lib", "linter"], [folder.path / "a"])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'source = { type = "git", url = "URL", resolved_reference = "abc", subdirectory = "in" }',
+        'vcs = { type = "git", url = "URL", commit-id = "abc", subdirectory = "in" }',
+        'source = { git = "URL?subdirectory=in#abc" }',
+    ],
+    ids=["poetry", "pylock", "a script's uv lock"],
+)
+def test_a_package_from_git_keeps_its_commit_and_subdirectory(folder, read, source):
+    folder.write("it", '[[package]]\nname = "a"\n' + source.replace("URL", "file:///r"))
+    assert read("it").pins == {"a": "a @ git+file:///r@abc#subdirectory=in"}

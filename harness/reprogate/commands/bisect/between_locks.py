@@ -1,21 +1,52 @@
 """Finding the package, among all that differ between two lock files, and then its release."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
 
 from reprogate.commands.bisect.bisection import Boundary, Mix, search_releases
-from reprogate.commands.bisect.changes import Changes, order_changes
 from reprogate.commands.bisect.confirming import confirm
-from reprogate.commands.bisect.judging import Ends, Probe
+from reprogate.commands.bisect.judging import Ends, Probe, Prober, Side, find_boundary
 from reprogate.commands.bisect.locks import Lock
-from reprogate.commands.bisect.probing import Prober
-from reprogate.commands.bisect.search import Side, find_boundary
 from reprogate.envs.layers import Change
 from reprogate.envs.releases import parse_version, releases_inside
-from reprogate.envs.site_packages import declared_requirements
+from reprogate.envs.site_packages import declared_requirements, in_force, unmet
 from reprogate.text import counted, one_line
 
 _MOST_NAMED = 4
+Requires = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """``groups`` must each change together, and come after all that they need."""
+
+    groups: list[list[str]]
+    needs: dict[str, set[str]]  # all that must change when a package does, itself included
+
+
+def order_changes(old: Lock, new: Lock, then: Requires, now: Requires, python: str) -> Changes:
+    """``then`` and ``now`` hold what each package requires in the old and the new lock."""
+    changed = {name for name in old.pins | new.pins if old.pins.get(name) != new.pins.get(name)}
+
+    def refused(requirements: Sequence[str], lock: Lock) -> set[str]:
+        named = {str(canonicalize_name(need.name)) for need in in_force(requirements, python)}
+        wrong = {need.name for need, _ in unmet(requirements, lock.versions(), python)}
+        return changed & (wrong | (named - lock.pins.keys()))
+
+    brings = {name: refused(now.get(name, ()), old) for name in changed}
+    needs = {name: {name, *brings[name]} for name in changed}
+    for name in changed:
+        for other in refused(then.get(name, ()), new):
+            needs[other].add(name)
+    for through, name in itertools.product(sorted(changed), repeat=2):
+        if through in needs[name]:
+            needs[name] |= needs[through]
+    # A package needs fewer than any that needs it. In a group, those that bring others come last.
+    order = sorted(changed, key=lambda n: (len(needs[n]), sorted(needs[n]), len(brings[n]), n))
+    return Changes([list(group) for _, group in itertools.groupby(order, needs.get)], needs)
 
 
 class LockSearch:
@@ -30,9 +61,9 @@ class LockSearch:
         self._ends = Ends(self._good, bad, *names)
         self._side(())
         self._side(changed)
-        held = declared_requirements(prober.held.paths)
-        now = {name: needs for name, needs in (held | bad.requires).items() if name in new.pins}
-        then, python = held | self._good.requires, prober.held.packages["python"]
+        pinned = declared_requirements(prober.pinned.paths)
+        now = {name: needs for name, needs in (pinned | bad.requires).items() if name in new.pins}
+        then, python = pinned | self._good.requires, prober.pinned.packages["python"]
         self._changes: Changes = order_changes(old, new, then, now, python)
 
     def search(self) -> Boundary:
@@ -47,7 +78,7 @@ class LockSearch:
         return found
 
     def _first_bad_change(self) -> tuple[str, list[str]]:
-        """Take the changes in order; give the one that brings the failure, and those before it."""
+        """Return the first change that brings the failure, and the changes before it."""
         groups = self._changes.groups
         order, cuts = [*itertools.chain(*groups)], [0, *itertools.accumulate(map(len, groups))]
         at = self._first_bad([order[:cut] for cut in cuts])
@@ -60,31 +91,35 @@ class LockSearch:
         if self._side({package} | self._changes.needs[package].intersection(before)) != "unusable":
             return None
         found = self._release(package, {package, *before}, [])
-        return None if found.first_bad == self._new.version(package) or not found.tried else found
+        is_earlier = bool(found.tried) and found.first_bad != self._new.version(package)
+        return found if is_earlier else None
 
     def _partners(self, package: str, before: list[str]) -> tuple[list[str], set[str]]:
-        """Give the other changes that the failure needs, and the smallest mix that fails."""
+        """Return the other changes that the failure needs, and the smallest mix that fails."""
         needs, partners = self._changes.needs, list[str]()
         mix = {package} | needs[package].intersection(before)
-        while (before := [name for name in before if name not in mix]) and self._side(mix) != "bad":
+        while True:
+            before = [name for name in before if name not in mix]
+            if not before or self._side(mix) == "bad":
+                return partners, mix
             at = self._first_bad([mix.union(before[:cut]) for cut in range(len(before) + 1)]) - 1
             partners.append(before[at])
             mix |= {before[at]} | needs[before[at]].intersection(before[:at])
             before = before[:at]
-        return partners, mix
 
     def _first_bad(self, mixes: Sequence[Collection[str]]) -> int:
-        # A mix that fails in another way does not show this failure, which is what is sought.
-        return find_boundary(
-            len(mixes), lambda at: "bad" if self._side(mixes[at]) == "bad" else "good"
-        )[1]
+        def side_of(index: int) -> Side:
+            # A mix that fails in another way does not show this failure, which is what is sought.
+            return "bad" if self._side(mixes[index]) == "bad" else "good"
+
+        return find_boundary(len(mixes), side_of)[1]
 
     def _release(self, package: str, mix: set[str], partners: Sequence[str]) -> Boundary:
         bad, prober = self._probe(mix), self._prober
         then, now = self._old.version(package), self._new.version(package)
         low, high = parse_version(then or ""), parse_version(now or "")
         if then and now and low and high and low != high:
-            inside = releases_inside(package, low, high, prober.held, prober.root, prober.indexes)
+            inside = releases_inside(package, low, high, prober.pinned, prober.root, prober.indexes)
             versions = [then, *map(str, inside), now]
             return search_releases(
                 package,
@@ -112,12 +147,13 @@ class LockSearch:
     def _at_release(
         self, package: str, version: str, mix: set[str], partners: Sequence[str]
     ) -> Change:
-        """Give a release between the locks. What it needs may move, best no later than in them."""
+        """Install a release between the locks. What it needs may move, preferably not past them."""
         kept = mix.intersection(name for each in partners for name in self._changes.needs[each])
         base, bounds = self._change(kept), []
         for name in self._changes.needs[package] - {package}:
             known = (parse_version(lock.version(name) or "") for lock in (self._old, self._new))
-            bounds += [f"{name}<={latest}" for latest in sorted(filter(None, known))[-1:]]
+            if latest := max(filter(None, known), default=None):
+                bounds.append(f"{name}<={latest}")
         return Change(
             {**base.wanted, package: f"{package}=={version}"},
             [name for name in base.removed if name in kept],
@@ -127,13 +163,13 @@ class LockSearch:
         )
 
     def _change(self, mix: Collection[str]) -> Change:
-        names, held = sorted(self._old.pins | self._new.pins), self._prober.held.packages
+        names, pinned = sorted(self._old.pins | self._new.pins), self._prober.pinned.packages
         wanted, removed = {}, []
         for name in names:
             pin = (self._new if name in mix else self._old).pins.get(name)
             if pin is None:
                 removed.append(name)
-            elif not _is_held(pin, held.get(name), is_old=pin == self._old.pins.get(name)):
+            elif not _is_installed(pin, pinned.get(name), is_old=pin == self._old.pins.get(name)):
                 wanted[name] = pin
         return Change(wanted, removed, exact=True)
 
@@ -151,7 +187,9 @@ class LockSearch:
         return self._mixes[key].result
 
 
-def _is_held(pin: str, version: str | None, is_old: bool) -> bool:
-    """Say whether the held release is this one. For a URL, only the old lock's can be."""
+def _is_installed(pin: str, version: str | None, is_old: bool) -> bool:
+    """Say whether the installed release is this pin's. For a URL, only the old lock's can be."""
     wanted = pin.partition("==")[2]
-    return bool(version) and (wanted in (version, str(version).split("+")[0]) if wanted else is_old)
+    if not version:
+        return False
+    return wanted in (version, version.partition("+")[0]) if wanted else is_old

@@ -7,9 +7,7 @@ from packaging.version import Version
 from pydantic import BaseModel
 
 from reprogate.commands.bisect.confirming import confirm
-from reprogate.commands.bisect.judging import Ends, Probe
-from reprogate.commands.bisect.probing import Prober
-from reprogate.commands.bisect.search import Side, find_boundary
+from reprogate.commands.bisect.judging import Ends, Probe, Prober, Side, find_boundary
 from reprogate.envs.layers import Change
 from reprogate.project.documents import Document
 from reprogate.text import one_line
@@ -68,9 +66,9 @@ def bisect_package(package: str, versions: Sequence[str], prober: Prober) -> Bou
         return prober.probe(change(version), version).usable_as(f"{flag} {version}")
 
     good, bad = end("--good", versions[0]), end("--bad", versions[-1])
-    moved = prober.held.packages.keys() & bad.packages.keys() - {package}
+    moved = prober.pinned.packages.keys() & bad.packages.keys() - {package}
     if moved and all(seen.outcome != "fail" for seen in bad.seen.values()):
-        moves = False  # the failure may be just that it does not fit the held packages
+        moves = False  # the failure may be just that it does not fit the pinned packages
         bad = end("--bad", versions[-1])
     ends = Ends(good, bad, versions[0], versions[-1])
     return search_releases(package, versions, change, prober, ends, good, bad)
@@ -106,7 +104,7 @@ def search_releases(
     low, high = find_boundary(len(versions), lambda at: judge(versions[at]))
     last_good, first_bad = versions[low], versions[high]
     then, now = probes[last_good], probes[first_bad]
-    seen, held = ends.failure(now), prober.held.packages
+    seen, pinned = ends.failure(now), prober.pinned.packages
     assert seen and seen.failure
     confirm(prober, ends, (change(last_good), last_good), (change(first_bad), first_bad), package)
     return Boundary(
@@ -122,7 +120,7 @@ def search_releases(
         also_changed=[
             name
             for name in sorted({*then.packages, *now.packages} - {package})
-            if then.packages.get(name, held.get(name)) != now.packages.get(name, held.get(name))
+            if then.packages.get(name, pinned.get(name)) != now.packages.get(name, pinned.get(name))
         ],
         conflicts=[*then.conflicts, *then.objections, *now.conflicts, *now.objections],
         tried=tried,

@@ -3,17 +3,13 @@
 import contextlib
 import itertools
 
-from reprogate.commands.bisect.judging import Ends
-from reprogate.commands.bisect.probing import Prober
+from reprogate.commands.bisect.judging import Ends, Prober
+from reprogate.commands.unsteady import Unsteady as Unsteady
 from reprogate.envs.layers import Change
 from reprogate.text import one_line
 
 # Whatever its rate of failure, such a command repeats both sides at most once in 64 times.
 _RERUNS = 3
-
-
-class Unsteady(Exception):
-    """The same packages gave both results, so no package can be named."""
 
 
 def confirm(

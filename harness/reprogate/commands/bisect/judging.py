@@ -1,21 +1,31 @@
-"""What a probe showed, and whether that is like the good end or the bad one."""
+"""Probes: running each once, judging it against the two ends, and choosing the next."""
 
-from typing import NoReturn
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NoReturn
 
 from pydantic import BaseModel
 
+from reprogate.api.checks import Survey
 from reprogate.causes.sameness import Failure
-from reprogate.commands.bisect.search import Side
-from reprogate.commands.bisect.subjects import Seen
-from reprogate.errors import UsageError
+from reprogate.commands.bisect.subjects import Seen, Subject
+from reprogate.envs.indexes import Indexes
+from reprogate.envs.installer import Unreachable
+from reprogate.envs.layers import Change, layer
+from reprogate.errors import Unavailable, UsageError
+from reprogate.project.journal import Journal
 from reprogate.project.stored.predictions import changed_predictions
+from reprogate.runtime.redaction import redact
 from reprogate.text import one_line
+
+Side = Literal["good", "bad", "unusable"]
 
 
 class Probe(BaseModel):
     """What trying one release, or one set of them, showed."""
 
-    seen: dict[str, Seen] = {}  # by part: each cell, or the command
+    seen: dict[str, Seen] = {}  # by cell, or under one key for a command
     not_installed: str | None = None  # the reason, if it could not be
     packages: dict[str, str] = {}
     requires: dict[str, list[str]] = {}
@@ -33,48 +43,50 @@ class Probe(BaseModel):
 
 
 class Ends:
-    """The two ends of a search. ``watched`` has how each part that changes fails at the bad one."""
+    """The two ends of a search. ``watched`` has the bad end's failure of each cell that changes."""
 
     def __init__(self, good: Probe, bad: Probe, good_name: str, bad_name: str) -> None:
         self._good = good
         self.watched = {
-            part: seen
-            for part, seen in self._seen(bad).items()
+            cell: seen
+            for cell, seen in self._seen(bad).items()
             if seen.failure and seen.fits_match is not False
-            if part in good.seen and good.seen[part].outcome == "pass"
+            if cell in good.seen and good.seen[cell].outcome == "pass"
         }
         if not self.watched:
             _refuse(good.seen, bad.seen, f"--good {good_name}", f"--bad {bad_name}")
 
     def failure(self, probe: Probe) -> Seen | None:
-        """Give the first part that fails in this probe as it does at the bad end."""
+        """Return the first cell that fails in this probe as it does at the bad end."""
         seen = self._seen(probe)
-        same = (p for p, bad in self.watched.items() if p in seen and seen[p].fails_like(bad))
-        return next((seen[part] for part in same), None)
+        for cell, bad in self.watched.items():
+            if cell in seen and seen[cell].fails_like(bad):
+                return seen[cell]
+        return None
 
     def judge(self, probe: Probe) -> tuple[Side, str]:
         """Call a probe good, bad or unusable, and say why."""
-        parts = [probe.seen.get(part) or Seen(outcome="skip") for part in self.watched]
-        other = next((seen for seen in parts if seen.outcome != "pass"), None)
         if probe.not_installed:
             return "unusable", f"cannot be installed: {probe.not_installed}"
         if failure := self.failure(probe):
             return "bad", failure.message
-        if other:
-            verb = "fails in another way" if other.outcome == "fail" else "cannot be tested"
-            return "unusable", f"{verb}: {other.message}"
+        for cell in self.watched:
+            seen = probe.seen.get(cell) or Seen(outcome="skip")
+            if seen.outcome != "pass":
+                verb = "fails in another way" if seen.outcome == "fail" else "cannot be tested"
+                return "unusable", f"{verb}: {seen.message}"
         return "good", ""
 
     def _seen(self, probe: Probe) -> dict[str, Seen]:
-        """Give each part's result. A model fails if its predictions are not the good end's."""
-
-        def compared(seen: Seen, good: Seen) -> Seen:
+        """Return each cell's result. A model fails if its predictions are not the good end's."""
+        results = dict(probe.seen)
+        for cell, seen in probe.seen.items():
+            good = self._good.seen.get(cell, seen)
             changed = changed_predictions(good.predictions, seen.predictions)
-            if not changed or seen.outcome != "pass":
-                return seen
-            return Seen(outcome="fail", message=changed, failure=Failure("predictions changed"))
-
-        return {p: compared(seen, self._good.seen.get(p, seen)) for p, seen in probe.seen.items()}
+            if changed and seen.outcome == "pass":
+                failure = Failure("predictions changed")
+                results[cell] = Seen(outcome="fail", message=changed, failure=failure)
+        return results
 
 
 def _refuse(good: dict[str, Seen], bad: dict[str, Seen], first: str, last: str) -> NoReturn:
@@ -83,7 +95,7 @@ def _refuse(good: dict[str, Seen], bad: dict[str, Seen], first: str, last: str) 
         return next((one_line(message, 300) for message in failed), None)
 
     at_good, at_bad = first_failure(good), first_failure(bad)
-    changes = {(seen.outcome, bad[part].outcome) for part, seen in good.items() if part in bad}
+    changes = {(seen.outcome, bad[cell].outcome) for cell, seen in good.items() if cell in bad}
     if ("fail", "pass") in changes:
         raise UsageError(f"{first} fails and {last} passes. Swap them. It fails with: {at_good}")
     if ("pass", "fail") in changes:
@@ -94,3 +106,73 @@ def _refuse(good: dict[str, Seen], bad: dict[str, Seen], first: str, last: str) 
     raise UsageError(
         f"{first} and {last} behave alike: neither fails where the other passes. Try another --bad."
     )
+
+
+@dataclass
+class Prober:
+    """Runs each probe once, and saves it so that the search can resume.
+
+    ``tell`` shows each step's result, what was tried, and the detail.
+    """
+
+    subject: Subject
+    pinned: Survey
+    root: Path
+    indexes: Indexes
+    journal: Journal[dict[str, Probe]]
+    tell: Callable[[str, str, str], None]
+    asked: set[str] = field(default_factory=set)
+    reruns: int = 0
+
+    def probe(self, change: Change, version: str = "", only: Sequence[str] = ()) -> Probe:
+        """Try a change. ``version`` is that of the one package under test, if there is one."""
+        key = ascii(change)
+        self.asked.add(key)
+        if key not in self.journal.entries:
+            self.journal.entries[key] = self._run(change, version, only)
+            self.journal.save()
+        return self.journal.entries[key]
+
+    def repeat(
+        self, change: Change, version: str, only: Sequence[str]
+    ) -> Generator[Probe, None, None]:
+        """Yield the results of further runs on a change, in a venv that is built anew."""
+        with layer(change, self.pinned, self.root, self.indexes) as made:
+            while True:
+                self.reruns += 1
+                yield Probe(seen=self.subject.observe(made, version, only))
+
+    def _run(self, change: Change, version: str, only: Sequence[str]) -> Probe:
+        try:
+            with layer(change, self.pinned, self.root, self.indexes) as made:
+                seen = self.subject.observe(made, version, only)
+        except Unreachable:
+            raise
+        except Unavailable as error:
+            return Probe(not_installed=redact(str(error)))
+        return Probe(
+            seen=seen,
+            packages=made.packages,
+            requires=made.requires,
+            conflicts=made.conflicts,
+            objections=made.objections,
+        )
+
+
+def find_boundary(count: int, side_of: Callable[[int], Side]) -> tuple[int, int]:
+    """Return the last good index and the first bad one, where 0 is good and ``count - 1`` bad.
+
+    Whatever lies between the two was tried, and is unusable. No index is tried twice.
+    """
+    good, bad = 0, count - 1
+    untried = list(range(1, bad))
+    while untried:
+        index = untried[len(untried) // 2]
+        untried.remove(index)
+        side = side_of(index)
+        if side == "good":
+            good = index
+        elif side == "bad":
+            bad = index
+        untried = [each for each in untried if good < each < bad]
+    return good, bad

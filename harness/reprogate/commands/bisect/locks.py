@@ -1,21 +1,26 @@
 """The packages that a lock file, a requirements file or a date stands for on this machine."""
 
+import contextlib
 import datetime
+import logging
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import parse_qs, urlsplit
 
+import tomlkit
 from packaging.markers import Marker
 from packaging.tags import sys_tags
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from reprogate.envs.indexes import Indexes
+from reprogate.api.checks import Survey
+from reprogate.doctor.surveying import survey_python
+from reprogate.envs.cache import temporary_venv
+from reprogate.envs.indexes import Indexes, local_path
 from reprogate.envs.installer import Installer, Unreachable
 from reprogate.envs.site_packages import applies
 from reprogate.errors import Unavailable, UsageError
@@ -24,6 +29,8 @@ from reprogate.project.files import decode
 _Entry = Mapping[str, Any]
 _TABLE = re.compile(r"(?m)^\s*\[\[packages?\]\]")
 _NAMED = re.compile(r"([\w.-]+)(?:\[.*?\])?(==\S+| @ \S+)")
+_log = logging.getLogger("reprogate")
+_ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _KINDS = "a requirements or freeze file, uv.lock, poetry.lock or pylock.toml"
 
 
@@ -46,172 +53,241 @@ def parse_date(text: str) -> str | None:
         return None
 
 
-def read_lock(given: str, requirements: Path | None, uv: Installer, python: str) -> Lock:
+def read_locks(
+    good: str, bad: str, requirements: Path | None, pinned: Survey, root: Path, indexes: Indexes
+) -> list[Lock]:
+    """Read both ends, for the Python of ``pinned``."""
+
+    def read(uv: Installer) -> list[Lock]:
+        uv.create(str(pinned.python))
+        return [_read_lock(end, requirements, uv, pinned.packages["python"]) for end in (good, bad)]
+
+    with temporary_venv("two lock files", root, indexes, read) as locks:
+        if locks[0].pins == locks[1].pins:
+            raise UsageError(f"{good} and {bad} give the same packages here. Name two that differ.")
+        return locks
+
+
+def installed(
+    name: str, lock: Lock, empty: Survey, root: Path, indexes: Indexes
+) -> contextlib.AbstractContextManager[Survey]:
+    """Build the good end once, for every probe to link to."""
+
+    def build(uv: Installer) -> Survey:
+        _log.info("installing %s", name)
+        uv.create(str(empty.python))
+        try:
+            uv.install("--no-deps", "--requirements", uv.write("pins.txt", lock.pins.values()))
+        except Unreachable:
+            raise
+        except Unavailable as error:
+            raise UsageError(f"--good {name} cannot be installed: {error}") from None
+        uv.compile_bytecode()
+        own = [str(f / "src" if (f / "src").is_dir() else f) for f in lock.folders]
+        packages = uv.site_packages
+        (packages / "reprogate-projects.pth").write_text("\n".join(own), encoding="utf-8")
+        return replace(survey_python(uv.python, None), paths=[packages])
+
+    return temporary_venv(name, root, indexes, build)
+
+
+def _read_lock(given: str, requirements: Path | None, uv: Installer, python: str) -> Lock:
     """Read ``--good`` or ``--bad``, for a version of Python. A date resolves ``requirements``."""
-    day = None if os.path.isfile(given) else parse_date(given)
-    if day and requirements is None:
-        raise UsageError(
-            f"a date such as {given} needs --requirements FILE, to resolve as of then."
-        )
-    file = requirements if day and requirements else Path(given)
+    file, day = Path(given), None
+    if not os.path.isfile(given) and (day := parse_date(given)):
+        if requirements is None:
+            raise UsageError(
+                f"a date such as {given} needs --requirements FILE, to resolve as of then."
+            )
+        file = requirements
     try:
         text = decode(file.read_bytes(), "replace")
     except OSError as error:
         raise UsageError(
-            f"cannot read {file}: {error.strerror}. Give {_KINDS}; a date such as 2025-01-31; or "
+            f"cannot read {file}: {error.strerror}. Pass {_KINDS}; a date such as 2025-01-31; or "
             "a PACKAGE and its versions."
         ) from None
     if _TABLE.search(text) and day:
         raise UsageError(
-            f"{file} pins every package, so a date changes nothing. Give the unpinned."
+            f"{file} pins every package, so a date changes nothing. Pass a requirements file."
         )
     try:
         if _TABLE.search(text):
-            lock = _from_entries(_entries(tomllib.loads(text), python), file, uv.indexes)
+            lock = _from_toml(text, file, uv, python)
         else:
-            lock = _resolve(file.absolute(), uv, ["--exclude-newer", day] if day else [])
+            lock = _from_lines(_resolve(file.absolute(), uv, day), file, uv.root)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UsageError(f"{file} is damaged ({error}). Give {_KINDS}.") from None
+        raise UsageError(f"{file} is damaged ({error}). Pass {_KINDS}.") from None
     if not lock.pins:
-        raise UsageError(f"{file} names no package. Give {_KINDS}.")
+        raise UsageError(f"{file} names no package. Pass {_KINDS}.")
     return lock
 
 
-def _resolve(file: Path, uv: Installer, flags: list[str]) -> Lock:
+def _resolve(file: Path, uv: Installer, day: str | None) -> list[str]:
+    flags = ["--exclude-newer", day] if day else []
     try:
         try:
-            lines = uv.compile(str(file), *flags)
+            return uv.compile(str(file), *flags)
         except Unavailable as error:
             if isinstance(error, Unreachable) or "No solution" not in str(error):
                 raise
-            # A real environment may hold pins that no resolver would put together.
-            lines = uv.compile(str(file), "--overrides", str(file), *flags)
+            # A real environment may have pins that no resolver would put together.
+            return uv.compile(str(file), "--overrides", str(file), *flags)
     except Unreachable:
         raise
     except Unavailable as error:
-        day = f" as of {flags[-1]}" if flags else ""
-        raise UsageError(f"cannot resolve {file.name}{day}: {error}") from None
+        when = f" as of {day}" if day else ""
+        raise UsageError(f"cannot resolve {file.name}{when}: {error}") from None
+
+
+def _from_lines(lines: Iterable[str], file: Path, root: Path | None = None) -> Lock:
+    """Read the requirements that uv wrote for a file. ``root`` is the base of their paths."""
     lock = Lock()
     for line in lines:
+        path = Path(root or "", local_path(line.removeprefix("-e ")))
         if named := _NAMED.match(line):
-            lock.pins[canonicalize_name(named[1])] = canonicalize_name(named[1]) + named[2]
-            continue
-        path = uv.root / line.removeprefix("-e ").removeprefix("file://")
-        if path.is_file():
+            name = canonicalize_name(named[1])
+            lock.pins[name] = name + named[2]
+        elif path.name.endswith(_ARCHIVES):
             name = canonicalize_name(re.split(r"-\d", path.name)[0])
-            lock.pins[name] = f"{name} @ {path.resolve().as_uri()}"
+            lock.pins[name] = _pin_to_file(name, [str(path)], file)
         else:
-            lock.folders.append(path)
+            lock.folders.append(path.absolute())
     return lock
 
 
-def _from_entries(entries: Iterable[_Entry], file: Path, indexes: Indexes) -> Lock:
-    lock = Lock()
+def _from_toml(text: str, file: Path, uv: Installer, python: str) -> Lock:
+    document = tomllib.loads(text)
+    entries = document.get("package") or document["packages"]
+    if any({"editable", "virtual"} & each.get("source", {}).keys() for each in entries):
+        lock = _from_lines(_export(text, entries, file, uv, python), file)
+        # The export leaves out projects that are not built, and where a release's wheels are.
+        entries = [
+            each
+            for each in entries
+            if "virtual" in each["source"] or lock.version(each["name"]) == each.get("version", "")
+        ]
+    else:
+        lock, entries = Lock(), _needed_here(entries, python)
     for entry in entries:
-        name, source = canonicalize_name(entry["name"]), entry.get("source", {})
-        vcs, kind = entry.get("vcs", {}), source.get("type")
-        git = source.get("git") or vcs.get("url") or (kind == "git" and source["url"])
-        url = entry.get("archive", {}).get("url") or (kind in (None, "url") and source.get("url"))
-        if folder := _folder(entry):
+        name = canonicalize_name(entry["name"])
+        if folder := _project_folder(entry):
             lock.folders.append(Path(folder).absolute())
-        elif (paths := _local_files(entry)) and not indexes.offer(name, file.parent / paths[0]):
-            lock.pins[name] = f"{name} @ {_find_file(name, paths, file).as_uri()}"
-        elif git:
-            commit = source.get("resolved_reference") or vcs.get("commit-id") or git.split("#")[-1]
-            lock.pins[name] = f"{name} @ git+{re.split('[?#]', git)[0]}@{commit}"
+        elif (paths := _local_files(entry)) and not uv.indexes.offer(name, file.parent / paths[0]):
+            lock.pins[name] = _pin_to_file(name, paths, file)
+        elif url := _direct_url(entry):
+            lock.pins[name] = f"{name} @ {url}"
         else:
-            lock.pins[name] = f"{name} @ {url}" if url else f"{name}=={entry['version']}"
+            lock.pins[name] = f"{name}=={entry['version']}"
     return lock
+
+
+def _export(text: str, entries: list[_Entry], file: Path, uv: Installer, python: str) -> list[str]:
+    """List what uv would install here from a uv.lock. It reads a copy, in a project made for it."""
+    project: dict[str, Any] = {}
+    groups = _declared_default_groups(file)
+    for entry in entries:
+        if "." in entry["source"].values() and "registry" not in entry["source"]:
+            project["project"] = {"name": entry["name"], "version": "0"}
+            groups = entry.get("default-groups", groups)
+    project["dependency-groups"] = {} if groups == "all" else {group: [] for group in groups}
+    project["tool"] = {"uv": {"default-groups": groups, "workspace": {"members": []}}}
+    uv.write("pyproject.toml", [tomlkit.dumps(project)])
+    uv.write("uv.lock", [text])
+    try:
+        exported = [line.partition(" ; ") for line in uv.export()]
+    except Unavailable as error:
+        raise ValueError(error) from None
+    return [pin for pin, _, marker in exported if _applies_here(marker, python)]
+
+
+def _declared_default_groups(lock: Path) -> Any:
+    """Look in the project's own settings, which older versions of uv.lock do not record."""
+    for folder in (lock.parent, Path.cwd()):
+        with contextlib.suppress(OSError, ValueError):
+            project = tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))
+            return project.get("tool", {}).get("uv", {}).get("default-groups", ["dev"])
+    return ["dev"]
+
+
+def _needed_here(entries: list[_Entry], python: str) -> list[_Entry]:
+    """Return the entries that a plain install takes: with development groups, without extras."""
+    # Before its format 2.1, Poetry kept a marker only with the package that has the requirement.
+    required, required_here = set(), set()
+    for needs in (e["dependencies"] for e in entries if isinstance(e.get("dependencies"), dict)):
+        for name, need in needs.items():
+            required.add(canonicalize_name(name))
+            for option in need if isinstance(need, list) else [need]:
+                if isinstance(option, str) or _applies_here(option.get("markers"), python):
+                    required_here.add(canonicalize_name(name))
+    elsewhere = required - required_here
+    return [
+        entry
+        for entry in entries
+        if _applies_here(entry.get("marker") or entry.get("markers"), python)
+        if not entry.get("optional")
+        if "groups" in entry or canonicalize_name(entry["name"]) not in elsewhere
+    ]
+
+
+def _applies_here(marker: str | Mapping[str, str] | None, python: str) -> bool:
+    if isinstance(marker, Mapping):  # Poetry's, for each group
+        return any(_applies_here(each, python) for each in marker.values())
+    # pylock.toml's tests of extras and groups, as a plain install would answer them.
+    text = re.sub(r"""['"][\w.-]+['"] in extras""", "os_name == ''", marker or "")
+    text = re.sub(r"""['"][\w.-]+['"] in dependency_groups""", "os_name != ''", text)
+    return not text or applies(Marker(text), python)
+
+
+def _project_folder(entry: _Entry) -> Any:
+    source = entry.get("source", {})
+    if source.get("type") == "directory":
+        return source["url"]
+    return (
+        source.get("virtual") or source.get("directory") or entry.get("directory", {}).get("path")
+    )
+
+
+def _direct_url(entry: _Entry) -> str | None:
+    """Return the repository or archive that a package comes from, unless it is from an index."""
+    source = entry.get("vcs") or entry.get("archive") or entry.get("source", {})
+    url, inside = source.get("url"), source.get("subdirectory")
+    if "git" in source:
+        parts = urlsplit(source["git"])
+        url = f"git+{re.split('[?#]', source['git'])[0]}@{parts.fragment}"
+        inside = parse_qs(parts.query).get("subdirectory", [None])[0]
+    elif source.get("type") == "git":
+        url = f"git+{url}@{source.get('resolved_reference') or source['commit-id']}"
+    elif not url or source.get("type", "url") != "url":
+        return None
+    return f"{url}#subdirectory={inside}" if inside else str(url)
 
 
 def _local_files(entry: _Entry) -> list[str]:
-    """List the files on this machine that a package comes from. An index's would be another's."""
+    """List the files on this machine that a package comes from."""
     source = entry.get("source", {})
-    named = [source.get("path"), source.get("type") == "file" and source["url"]]
-    if any(named):
-        return list(filter(None, named))
-    # uv names the files of a local folder of wheels from that folder.
-    folder = source.get("registry", "")
-    files = [entry.get("archive", {}), *entry.get("wheels", ()), entry.get("sdist", {})]
-    paths = [each.get("path") or _path_in(each.get("url", "")) for each in files]
-    return [os.path.join("" if "://" in folder else folder, path) for path in paths if path]
+    if "path" in source:
+        return [source["path"]]
+    if source.get("type") == "file":
+        return [source["url"]]
+    folder = local_path(source.get("registry", ""))  # uv names a folder's wheels from that folder
+    paths = []
+    for file in [entry.get("archive", {}), *entry.get("wheels", ()), entry.get("sdist", {})]:
+        if "path" in file:
+            paths.append(os.path.join("" if "://" in folder else folder, file["path"]))
+        elif file.get("url", "").startswith("file:"):
+            paths.append(local_path(file["url"]))
+    return paths
 
 
-def _path_in(url: str) -> str | None:
-    return url2pathname(urlsplit(url).path) if url.startswith("file:") else None
-
-
-def _find_file(name: str, paths: list[str], lock: Path) -> Path:
+def _pin_to_file(name: str, paths: list[str], lock: Path) -> str:
     """Take the first that this machine can install. An old lock may have been copied elsewhere."""
     runs_here = {tag.platform for tag in sys_tags()}
     for file in (folder / path for path in paths for folder in (lock.parent, Path.cwd())):
         tags = parse_wheel_filename(file.name)[3] if file.suffix == ".whl" else None
         if file.is_file() and (tags is None or runs_here & {tag.platform for tag in tags}):
-            return file.resolve()
+            return f"{name} @ {file.resolve().as_uri()}"
     raise UsageError(
         f"{lock} takes {name} from the file {paths[0]}, which is not there. Put it there: a "
         "package of that name on an index may be somebody else's."
     )
-
-
-def _folder(entry: _Entry) -> str | None:
-    source = entry.get("source", {})
-    named = [source.get(kind) for kind in ("editable", "virtual", "directory")]
-    named += [
-        entry.get("directory", {}).get("path"),
-        source.get("type") == "directory" and source["url"],
-    ]
-    return next(filter(None, named), None)
-
-
-def _entries(document: _Entry, python: str) -> Iterable[_Entry]:
-    """Give the entries that a plain install takes here: with development groups, without extras."""
-
-    def holds(marker: str | Mapping[str, str] | None) -> bool:
-        if isinstance(marker, Mapping):  # Poetry's, for each group
-            return any(map(holds, marker.values()))
-        # pylock.toml's tests of extras and groups, as that install would answer them.
-        text = re.sub(r"""['"][\w.-]+['"] in extras""", "os_name == ''", marker or "")
-        text = re.sub(r"""['"][\w.-]+['"] in dependency_groups""", "os_name != ''", text)
-        return not text or applies(Marker(text), python)
-
-    entries = document.get("package") or document["packages"]
-    if roots := [e for e in entries if {"editable", "virtual"} & e.get("source", {}).keys()]:
-        return _reached(roots, entries, holds)
-    # Before its format 2.1, Poetry kept a marker only with the package that has the requirement.
-    wanted: dict[str, bool] = {}
-    for needs in (e["dependencies"] for e in entries if isinstance(e.get("dependencies"), dict)):
-        for name, need in needs.items():
-            options = need if isinstance(need, list) else [need]
-            here = any(isinstance(each, str) or holds(each.get("markers")) for each in options)
-            wanted[canonicalize_name(name)] = here or wanted.get(canonicalize_name(name), False)
-    return [
-        entry
-        for entry in entries
-        if holds(entry.get("marker") or entry.get("markers")) and not entry.get("optional")
-        if "groups" in entry or wanted.get(canonicalize_name(entry["name"]), True)
-    ]
-
-
-def _reached(
-    roots: list[_Entry], entries: list[_Entry], holds: Callable[[str | None], bool]
-) -> Iterator[_Entry]:
-    """Follow uv.lock's requirements from its projects: it lists the packages of every platform."""
-    waiting = [{"name": root["name"]} for root in roots]
-    waiting += [need for r in roots for need in r.get("dev-dependencies", {}).get("dev", ())]
-    seen = set()
-    while waiting:
-        need = waiting.pop()
-        key = need["name"], need.get("version"), *need.get("extra", ())
-        if key in seen or not holds(need.get("marker")):
-            continue
-        seen.add(key)
-        for entry in entries:
-            if entry["name"] == need["name"] and need.get("version") in (
-                None,
-                entry.get("version"),
-            ):
-                yield entry
-                extras = entry.get("optional-dependencies", {})
-                waiting += entry.get("dependencies", ())
-                waiting += [each for name in need.get("extra", ()) for each in extras.get(name, ())]

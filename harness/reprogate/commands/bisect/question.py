@@ -17,12 +17,10 @@ from reprogate import __version__
 from reprogate.api.checks import Survey
 from reprogate.commands.bisect.between_locks import LockSearch
 from reprogate.commands.bisect.bisection import Boundary, bisect_package
-from reprogate.commands.bisect.confirming import Unsteady
-from reprogate.commands.bisect.judging import Probe
-from reprogate.commands.bisect.lock_ends import installed, read_locks
-from reprogate.commands.bisect.locks import parse_date
-from reprogate.commands.bisect.probing import Prober
+from reprogate.commands.bisect.judging import Probe, Prober
+from reprogate.commands.bisect.locks import installed, parse_date, read_locks
 from reprogate.commands.bisect.subjects import Cells, FailureReader, Subject, UsersCommand
+from reprogate.commands.unsteady import Unsteady
 from reprogate.doctor.surveying import survey_python
 from reprogate.envs.cache import Venvs
 from reprogate.envs.indexes import find_indexes
@@ -62,7 +60,7 @@ class Question:
 
     @property
     def command(self) -> Sequence[str]:
-        return self.words[self.names_a_package :]
+        return self.words[1:] if self.names_a_package else self.words
 
 
 def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
@@ -77,26 +75,22 @@ def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]
     subject, env = _choose_subject(question, project, FailureReader(catalogue, match))
     with contextlib.ExitStack() as stack, _as_bad_usage():
         root, indexes = project.root, find_indexes(project.root)
-        held = _survey_env(
-            env, project, catalogue, stack.enter_context(contextlib.closing(Venvs()))
-        )
-        inputs = [__version__, question, held, indexes, _editable_inputs(question, project)]
+        venvs = stack.enter_context(contextlib.closing(Venvs()))
+        pinned = _survey_env(env, project, catalogue, venvs)
+        inputs = [__version__, question, pinned, indexes, _editable_inputs(question, project)]
         if named:
-            releases = list(map(str, releases_between(*named, held, root, indexes)))
+            releases = list(map(str, releases_between(*named, pinned, root, indexes)))
         else:
             old, new = read_locks(
-                question.good, question.bad, question.requirements, held, root, indexes
+                question.good, question.bad, question.requirements, pinned, root, indexes
             )
             inputs += [old, new]
-            held = (
-                held
-                if env
-                else stack.enter_context(installed(question.good, old, held, root, indexes))
-            )
+            if not env:
+                pinned = stack.enter_context(installed(question.good, old, pinned, root, indexes))
         journal = Journal("bisect", ascii(inputs).encode(), dict[str, Probe])
         if journal.entries:
             _log.info("resuming, with %d probes already done", len(journal.entries))
-        prober = Prober(subject, held, root, indexes, journal, tell)
+        prober = Prober(subject, pinned, root, indexes, journal, tell)
         try:
             if named:
                 found = bisect_package(named[0], releases, prober)
@@ -132,27 +126,29 @@ def _package_and_ends(question: Question) -> tuple[str, Version, Version]:
     good, bad = parse_version(question.good), parse_version(question.bad)
     if good is None or bad is None:
         wrong = question.good if good is None else question.bad
-        raise UsageError(f"{wrong!r} is not a version. Give one exact release, such as 2.3.3.")
+        raise UsageError(f"{wrong!r} is not a version. Name one exact release, such as 2.3.3.")
     if good == bad:
-        raise UsageError("--good and --bad are the same release. Give two.")
+        raise UsageError("--good and --bad are the same release. Name two.")
     try:
         return canonicalize_name(question.words[0], validate=True), good, bad
     except InvalidName:
         raise UsageError(
-            f"{question.words[0]!r} is not a package's name. Give no version."
+            f"{question.words[0]!r} is not a package's name. Leave out the version."
         ) from None
 
 
 def _choose_subject(
     question: Question, project: Project, reader: FailureReader
 ) -> tuple[Subject, str | None]:
-    """Give what to run, and the environment whose packages are held."""
+    """Return what to run, and the environment whose packages are pinned."""
     catalogue = reader.catalogue
     timeout = Request(timeout=question.timeout).timeout or project.config.timeout
     flags = Axes(targets=list(question.targets), envs=[question.env] if question.env else [])
     envs = select(project, catalogue, flags).envs
     if len(envs) > 1:
-        raise UsageError(f"--env {question.env} is several environments. Give one, as {envs[0]}.")
+        raise UsageError(
+            f"--env {question.env} is several environments. Name one, such as {envs[0]}."
+        )
     if question.scenario is None:
         writable = project.writable(more=question.writable)
         return UsersCommand(question.command, timeout, writable, reader), next(iter(envs), None)
@@ -166,7 +162,7 @@ def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs:
         return Survey(Path(sys.executable), [], {"python": platform.python_version()})
     env = describe_env(project, catalogue, name)
     if "image" in env:
-        raise UsageError(f"nothing can be installed in the image of {name}. Give another --env.")
+        raise UsageError(f"nothing can be installed in the image of {name}. Use another --env.")
     if "recipe" in env:
         return survey_python(venvs.python(Recipe(project.root, **env["recipe"])), None)
     return survey_python(Path(env.get("python") or sys.executable), None)

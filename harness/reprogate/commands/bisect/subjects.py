@@ -78,7 +78,7 @@ class FailureReader:
 
 class Subject(Protocol):
     def observe(self, made: Layer, version: str, only: Collection[str]) -> dict[str, Seen]:
-        """Run in a venv; return results by part. ``only``, if any, lists those needed."""
+        """Run in a venv; return the results by cell. ``only``, if any, lists those needed."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Cells:
     reader: FailureReader
 
     def observe(self, made: Layer, version: str, only: Collection[str]) -> dict[str, Seen]:
-        keys = [CellKey.parse(f"{part}/{_ENV}/cpu", None) for part in only]
+        keys = [CellKey.parse(f"{cell}/{_ENV}/cpu", None) for cell in only]
         selectors = [f"{key.scenario}[{key.variant or ''}]" for key in keys] or [self.selector]
         targets = [key.target for key in keys if key.target] or self.targets
         env = EnvConfig(interpreter=str(made.python))
@@ -133,7 +133,8 @@ class Cells:
         for cell in results.cells:
             found = Seen(outcome=cell.outcome, message=cell.message, predictions=cell.predictions)
             if cell.signature:
-                door.admit(cell.message * door.is_own(cell))
+                if door.is_own(cell):
+                    door.admit(cell.message)
                 found = self.reader.read(cell.message, cell.signature, cell.log, version, door)
             seen[cell.id.removesuffix(f"/{_ENV}/cpu")] = found
         return seen

@@ -52,8 +52,11 @@ def reduce_file(
     reduction = Reduction(dataset, settings, door, progress)
     reduced = reduction.run()
     is_shareable = reduced.scrubbed or reduced.is_unconfirmed or not settings.scrub
-    short = reduced.content is None or (reduced.shortfall and settings.scrub)
-    code = INTERRUPTED if reduced.interrupted else INCOMPLETE if short else GREEN
+    code = GREEN
+    if reduced.interrupted:
+        code = INTERRUPTED
+    elif reduced.content is None or (reduced.shortfall and settings.scrub):
+        code = INCOMPLETE
     lines = list(dataset.table.source.lines(reduced.rows))
     message = _message(reduced, lines, reduction.probes.runs, out, is_shareable)
     if reduced.content is not None and is_shareable:
@@ -79,12 +82,12 @@ def _message(
     reduced: Reduced, lines: list[int | None], runs: int, out: Path, is_written: bool
 ) -> str:
     if reduced.content is None:
-        return "nothing was written: the first run had not finished. Give it a larger --budget."
+        return "nothing was written: the first run had not finished. Pass a larger --budget."
     places = [
         row_place(row + 1, line)
         for row, line in zip(reduced.rows[:_ROWS_SHOWN], lines, strict=False)
     ]
-    more = ", ..." * (len(reduced.rows) > _ROWS_SHOWN)
+    more = ", ..." if len(reduced.rows) > _ROWS_SHOWN else ""
     size = f"{counted(len(reduced.rows), 'row')}{'' if reduced.minimal else ', not yet minimal,'}"
     heading = [
         f"failure: {reduced.failure}",

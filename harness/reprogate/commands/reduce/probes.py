@@ -1,18 +1,26 @@
-"""Running the user's command on candidate files."""
+"""Running the command on candidate files, comparing its failures, and remembering them."""
 
+import hashlib
+import os
+import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from reprogate.api.stops import Unjudged
+from reprogate.api.stops import Stopped, Unjudged
+from reprogate.causes.sameness import Failure, same_failure, without_counts
+from reprogate.causes.signature import signature
 from reprogate.errors import UsageError
+from reprogate.project.journal import Journal, file_stamps
 from reprogate.runtime.launch import Command, Recording, launch
 from reprogate.runtime.leftovers import Files
 from reprogate.runtime.workspace import Workspace
 
 DATA = "{data}"
+Hide = Callable[[str], str]
 
 
 class OutOfBudget(Exception):
@@ -66,12 +74,81 @@ class Probes:
                 file.parent.mkdir()
                 file.write_bytes(content)
                 words = [word.replace(DATA, str(file)) for word in self._command]
-                ending = launch(Command(words), workspace, give_up)
-                self.code.update(Files.of(workspace, ending.stop is None).code)
+                recording = launch(Command(words), workspace, give_up)
+                self.code.update(Files.of(workspace, recording.stop is None).code)
         except Unjudged as error:
             raise UsageError(str(error)) from None
         except OSError as error:
             raise UsageError(f"cannot make a workspace: {error.strerror}. Set TMPDIR.") from None
-        if ending.stop and ending.stop.kind == "timeout" and time.monotonic() <= limit:
+        if recording.stop and recording.stop.kind == "timeout" and time.monotonic() <= limit:
             raise OutOfBudget
-        return ending
+        return recording
+
+
+class Memory:
+    """Remembers whether each candidate failed, and nothing of its data.
+
+    Candidates are stored as keyed hashes, and the key needs the whole original file. A change to
+    that file, the command, or a file that the command names starts the memory afresh.
+    """
+
+    def __init__(self, original: bytes, command: Sequence[str], settings: object) -> None:
+        context = ascii([command, file_stamps(command), os.getcwd(), settings]).encode()
+        self._key = hashlib.sha256(hashlib.sha256(original).digest() + context).digest()
+        self._journal = Journal("reduce", self._key, dict[str, bool])
+
+    def get(self, content: bytes) -> bool | None:
+        return self._journal.entries.get(self._hash(content))
+
+    def put(self, content: bytes, failed: bool) -> None:
+        self._journal.entries[self._hash(content)] = failed
+        self._journal.save()
+
+    def forget(self) -> None:
+        self._journal.discard()
+
+    def _hash(self, content: bytes) -> str:
+        return hashlib.blake2b(content, key=self._key, digest_size=16).hexdigest()
+
+
+def describe_stop(stop: Stopped, hide: Hide) -> str:
+    """Describe a failure without its data, and without the counts that change as a file shrinks."""
+    return without_counts(_failure(stop, hide).signature)
+
+
+@dataclass(frozen=True)
+class OriginalFailure:
+    """How the command failed on the whole file, or whatever ``match`` finds in its output."""
+
+    first: Recording
+    hide: Hide
+    match: re.Pattern[str] | None
+
+    def __str__(self) -> str:
+        if self.match is not None:
+            return f"output that matches {self.match.pattern}"
+        assert self.first.stop is not None
+        return describe_stop(self.first.stop, self.hide)
+
+    def recurs_in(self, recording: Recording, also_hide: Sequence[Hide] = ()) -> bool:
+        """Say whether a run failed in this way.
+
+        ``also_hide`` holds other ways to take a scrubbed file's values out of its error.
+        """
+        original, stop = self.first.stop, recording.stop
+        if self.match is not None:
+            return (stop is None) == (original is None) and bool(
+                self.match.search(recording.output)
+            )
+        if stop is None or original is None:
+            return False
+        # Also compare unredacted: the error's own wording may occur in only one of the files.
+        readings = [(self.hide, self.hide), (str, str), *((self.hide, h) for h in also_hide)]
+        return any(
+            same_failure(_failure(original, then), _failure(stop, now), ignore_counts=True)
+            for then, now in readings
+        )
+
+
+def _failure(stop: Stopped, hide: Hide) -> Failure:
+    return Failure(signature(stop.kind, hide(stop.summary)))

@@ -6,12 +6,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reprogate.commands.reduce import scrub
-from reprogate.commands.reduce.memory import Memory
-from reprogate.commands.reduce.original_failure import Hide, OriginalFailure, describe_stop
-from reprogate.commands.reduce.probes import OutOfBudget, Probes
-from reprogate.commands.reduce.search import Shrinker
+from reprogate.commands.reduce.probes import (
+    Hide,
+    Memory,
+    OriginalFailure,
+    OutOfBudget,
+    Probes,
+    describe_stop,
+)
+from reprogate.commands.reduce.search import Shrinker, order_rows
 from reprogate.commands.reduce.settings import Settings
-from reprogate.commands.reduce.suspects import order_rows
+from reprogate.commands.unsteady import Unsteady as Unsteady
 from reprogate.data.checks.inspection import Rules, inspect
 from reprogate.data.dataset import Dataset
 from reprogate.data.table import NAME
@@ -24,10 +29,6 @@ from reprogate.runtime.redaction import redact
 from reprogate.runtime.source_words import files_named
 
 _LEAST_TIMEOUT = 60
-
-
-class Unsteady(Exception):
-    """The command does not fail in the same way each time, so no candidate can be judged."""
 
 
 class _Candidate(NamedTuple):
@@ -67,10 +68,11 @@ class Reduction:
         self._private = PrivateRows(dataset.table.values(), dataset.labels.unique().to_pylist())
         door.admit_command(settings.command)
         self._reduced = Reduced(list(range(dataset.table.rows)))
-        self._endings: dict[bytes, Recording] = {}
+        self._hiders: Sequence[Hide] = ()
+        self._recordings: dict[bytes, Recording] = {}
 
     def run(self) -> Reduced:
-        """Give the best result, also when the budget or Ctrl-C cuts the search off."""
+        """Return the best result, also when the budget or Ctrl-C cuts the search off."""
         reduced = self._reduced
         try:
             self._confirm()
@@ -93,11 +95,11 @@ class Reduction:
         """Take quotations, secrets and the home folder out of a text, and leave it comparable."""
         return redact(self._private.quotations.hide(redact(text)), home=True)
 
-    def _shown(self, ending: Recording) -> str:
+    def _shown(self, recording: Recording) -> str:
         """Describe a run on the original rows."""
-        if self._settings.match is not None and self._failure.recurs_in(ending):
+        if self._settings.match is not None and self._failure.recurs_in(recording):
             return str(self._failure)
-        return describe_stop(ending.stop, self.hide) if ending.stop else "it succeeded"
+        return describe_stop(recording.stop, self.hide) if recording.stop else "it succeeded"
 
     def _confirm(self) -> None:
         """Run the whole file twice (once if resuming) to check that it fails consistently."""
@@ -113,7 +115,7 @@ class Reduction:
         if not self._failure.recurs_in(first):
             raise UsageError(self._why_not_failing(first, whole))
         self._reduced.content, self._reduced.failure = whole, self._shown(first)
-        self._endings[whole] = first
+        self._recordings[whole] = first
         if self._memory.get(str(self._failure).encode()):
             self._tell("resuming an earlier attempt")
             return
@@ -145,7 +147,7 @@ class Reduction:
         return f"the command {how}, and its output does not match --match. Check the pattern."
 
     def _shrink_rows(self) -> None:
-        order, hunches = order_rows(inspect(self._dataset, Rules()))
+        order, first_tries = order_rows(inspect(self._dataset, Rules()))
 
         def fails(candidates: list[frozenset[int]]) -> list[bool]:
             files = [_Candidate(self._dump(sorted(rows))) for rows in candidates]
@@ -153,7 +155,7 @@ class Reduction:
 
         shrinker = Shrinker(order, fails, self._settings.jobs)
         try:
-            shrinker.shrink(hunches)
+            shrinker.shrink(first_tries)
         finally:
             self._reduced.rows = sorted(shrinker.best)
             self._reduced.content = self._dump(self._reduced.rows)
@@ -170,7 +172,8 @@ class Reduction:
         reduced, originals = self._reduced, list[str]()
 
         def collect(row: int | None, column: int | None, value: str) -> str:
-            originals.extend([] if column == NAME and self._door.is_public(value) else [value])
+            if not (column == NAME and self._door.is_public(value)):
+                originals.append(value)
             return value
 
         def candidate(kept: frozenset[str]) -> _Candidate:
@@ -181,34 +184,35 @@ class Reduction:
             return _Candidate(content, [*hiders, lambda text: self.hide(scrubber.restore(text))])
 
         self._dump(reduced.rows, collect)
-        traits, hunches = scrub.traits(originals)
+        traits, first_tries = scrub.traits(originals)
         shrinker = Shrinker(
             traits,
             lambda each: self._fails([*map(candidate, each)], "scrubbing"),
             self._settings.jobs,
         )
         try:
-            shrinker.shrink(hunches)
+            shrinker.shrink(first_tries)
         finally:
             best = candidate(shrinker.best)
             # With every trait kept the file is written anew, and that may not fail as the original.
             confirmed = bool(self._memory.get(best.content))
-            reduced.content = best.content if confirmed else reduced.content
+            if confirmed:
+                reduced.content = best.content
         self._hiders = best.hiders
         words = scrub.original_content(shrinker.best)
         reduced.scrubbed = not words and (confirmed or self._fails([best], "scrubbing")[0])
-        reduced.content = best.content if reduced.scrubbed else reduced.content
-        reduced.kept = sorted(trait for trait in shrinker.best if trait and not words)
-        if reduced.scrubbed:
-            final = self._scrubber(shrinker.best, originals)
-            self._dump(reduced.rows, final)
-            self._door.admit(*final.values)
-        if reduced.scrubbed and self._header_may_be_a_row():
-            reduced.scrubbed = False
-            reduced.shortfall = "its header may be a row; pass --header or --no-header"
-        elif not reduced.scrubbed:
+        reduced.kept = [] if words else sorted(shrinker.best - {scrub.SHAPE})
+        if not reduced.scrubbed:
             needs = f"{words} of its original words" if confirmed else "its original content"
             reduced.shortfall = f"the failure needs {needs}"
+            return
+        reduced.content = best.content
+        final = self._scrubber(shrinker.best, originals)
+        self._dump(reduced.rows, final)
+        self._door.admit(*final.values)
+        if self._header_may_be_a_row():
+            reduced.scrubbed = False
+            reduced.shortfall = "its header may be a row; pass --header or --no-header"
 
     def _scrubber(self, kept: frozenset[str], originals: Sequence[str]) -> scrub.Scrubber:
         return scrub.Scrubber(kept, self._dataset.label_columns, originals, self._door.is_public)
@@ -222,13 +226,13 @@ class Reduction:
         """Run the final file if its failure is only known from the cache, and keep its output."""
         content = self._reduced.content
         assert content is not None
-        if content not in self._endings:
-            (ending,) = self.probes.run([content])
-            if not self._failure.recurs_in(ending, self._hiders if self._settings.scrub else ()):
+        if content not in self._recordings:
+            (recording,) = self.probes.run([content])
+            if not self._failure.recurs_in(recording, self._hiders):
                 self._memory.forget()
                 raise Unsteady("rows that failed before no longer do. Run again to start afresh.")
-            self._endings[content] = ending
-        final = self._endings[content]
+            self._recordings[content] = recording
+        final = self._recordings[content]
         self._reduced.output = final.output
         if self._reduced.scrubbed:  # the first run's message, and --match, may quote the original
             self._reduced.failure = (
@@ -236,14 +240,15 @@ class Reduction:
             )
 
     def _fails(self, candidates: list[_Candidate], stage: str) -> list[bool]:
-        new = list(
-            {c.content: c for c in candidates if self._memory.get(c.content) is None}.values()
-        )
+        distinct = {each.content: each for each in candidates}.values()
+        new = [each for each in distinct if self._memory.get(each.content) is None]
         if new:
             self._tell(f"run {self.probes.runs + 1}: {stage}")
-        for candidate, ending in zip(new, self.probes.run([c.content for c in new]), strict=True):
-            failed = self._failure.recurs_in(ending, candidate.hiders)
+        for candidate, recording in zip(
+            new, self.probes.run([c.content for c in new]), strict=True
+        ):
+            failed = self._failure.recurs_in(recording, candidate.hiders)
             self._memory.put(candidate.content, failed)
             if failed and len(candidate.content) < 1 << 20:
-                self._endings[candidate.content] = ending
+                self._recordings[candidate.content] = recording
         return [bool(self._memory.get(candidate.content)) for candidate in candidates]

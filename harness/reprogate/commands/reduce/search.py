@@ -5,10 +5,20 @@ item is needed, and everything after it is not. It keeps that item, and searches
 again. That costs about log2(n) tests for each item that is needed.
 """
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
+import pyarrow.compute as pc
+
+from reprogate.data.checks.inspection import Inspection
+from reprogate.data.lists import marked
+
 Item = TypeVar("Item", bound=Hashable)
+# These describe the file as a whole, and no single row of theirs breaks training.
+_HARMLESS = ("single-class", "duplicate-text")
+_CONTROL_CHARACTER = r"[\x00-\x08\x0b\x0c\x0e-\x1e\x{85}\x{2028}\x{2029}\x{fffd}]"
+_ORDINARY_PER_CLASS = 3
 
 
 class Shrinker(Generic[Item]):
@@ -29,26 +39,30 @@ class Shrinker(Generic[Item]):
         self._jobs = jobs
         self._one_passed = False
 
-    def shrink(self, hunches: Sequence[int] = ()) -> frozenset[Item]:
-        """Shrink until no single item can go. ``hunches`` are prefix lengths to try first."""
+    def shrink(self, first_tries: Sequence[int] = ()) -> frozenset[Item]:
+        """Shrink until no single item can go. ``first_tries`` are prefix lengths to try first."""
         kept: list[Item] = []
-        rest, hunches = self._items, sorted(hunches)
-        while length := self._shortest_prefix(kept, rest, hunches):
+        rest, first_tries = self._items, sorted(first_tries)
+        while length := self._shortest_prefix(kept, rest, first_tries):
             kept.append(rest[length - 1])
             # Usually one item is enough. But if the very last remaining item was needed,
             # the failure probably needs a minimum count, so the one before it is needed too.
-            hunches = [length - 2, 0] if length == len(rest) and len(kept) > 1 else [0]
+            first_tries = [length - 2, 0] if length == len(rest) and len(kept) > 1 else [0]
             rest = rest[: length - 1]
         self._drop_unneeded()
         return self.best
 
-    def _shortest_prefix(self, kept: list[Item], rest: list[Item], hunches: Sequence[int]) -> int:
+    def _shortest_prefix(
+        self, kept: list[Item], rest: list[Item], first_tries: Sequence[int]
+    ) -> int:
         # Invariant: with ``kept``, the prefix of length ``high`` fails, and ``low`` does not.
         low, high = -1, len(rest)
         while high - low > 1:
             step = (high - low) / (self._jobs + 1)
             evenly = [low + max(1, int(step * share)) for share in range(1, self._jobs + 1)]
-            lengths = sorted([n for n in dict.fromkeys(hunches) if low < n < high][: self._jobs])
+            lengths = sorted(
+                [n for n in dict.fromkeys(first_tries) if low < n < high][: self._jobs]
+            )
             lengths = lengths or sorted({n for n in evenly if n < high})
             failed = self._test([frozenset([*kept, *rest[:length]]) for length in lengths])
             high = min([high, *(n for n, bad in zip(lengths, failed, strict=True) if bad)])
@@ -73,3 +87,49 @@ class Shrinker(Generic[Item]):
         failing = [each for each, bad in zip(candidates, failed, strict=True) if bad]
         self.best = min([self.best, *failing], key=len)
         return failed
+
+
+def order_rows(inspection: Inspection) -> tuple[list[int], list[int]]:
+    """Return all rows, most suspect first, and the lengths of the prefixes to try first.
+
+    The first prefix has one row for each finding. The next adds a few ordinary rows of each class,
+    without which training often fails in another way. The third adds the other suspects.
+    """
+    dataset = inspection.dataset
+    groups = []
+    for finding in inspection.findings:
+        rows = finding.rows
+        if finding.id == "long-text":
+            lengths = pc.binary_length(dataset.texts).take(rows)
+            rows = rows.take(pc.sort_indices(lengths, [("", "descending")]))
+        if finding.id == "missing-label":  # a blank and a NaN fail in different ways
+            written = dataset.labels.take(rows).to_pylist()
+            pairs = list(zip(rows.to_pylist(), written, strict=True))
+            groups += [[row for row, s in pairs if s == each] for each in dict.fromkeys(written)]
+        elif finding.id == "conflicting-labels":  # it takes two rows of one text
+            first = dataset.texts.take(rows)
+            groups += [
+                [row]
+                for row in rows.filter(pc.equal(first, first[0]).combine_chunks()).to_pylist()[:4]
+            ]
+        elif finding.id not in _HARMLESS:
+            groups.append(rows.to_pylist())
+    groups.append(marked(pc.match_substring_regex(dataset.texts, _CONTROL_CHARACTER)).to_pylist())
+    groups = [rows for rows in groups if rows]
+    if not groups:
+        return list(range(dataset.table.rows)), []
+
+    suspects = dict.fromkeys(itertools.chain(*groups))
+    by_class: dict[str, list[int]] = {}
+    for row, label in enumerate(dataset.labels.to_pylist()):
+        label = label if dataset.task.one_class_a_row else ""
+        if row not in suspects and len(by_class.setdefault(label, [])) < _ORDINARY_PER_CLASS:
+            by_class[label].append(row)
+    ordinary = [row for turn in itertools.zip_longest(*by_class.values()) for row in turn]
+
+    order: dict[int, None] = {}
+    prefixes = []
+    for stage in ([rows[0] for rows in groups], ordinary, suspects, range(dataset.table.rows)):
+        order |= dict.fromkeys(row for row in stage if row is not None)
+        prefixes.append(len(order))
+    return list(order), prefixes

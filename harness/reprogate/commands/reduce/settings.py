@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from reprogate.commands.reduce.probes import DATA
 from reprogate.errors import BAD_PATTERN, UsageError
-
-_UNITS = {"s": 1, "m": 60, "h": 3600}
+from reprogate.project.durations import parse_duration
 
 
 @dataclass(frozen=True)
@@ -38,18 +37,6 @@ def parse_settings(
         pattern = re.compile(match, re.MULTILINE) if match else None
     except BAD_PATTERN as error:
         raise UsageError(f"--match is not a regular expression: {error}.") from None
-    seconds = _seconds("--budget", budget), _seconds("--timeout", timeout)
-    return Settings(words, pattern, *seconds, jobs, scrub, writable)
-
-
-def _seconds(flag: str, time: str | None) -> float | None:
-    if time is None:
-        return None
-    part = r"(\d+(?:\.\d+)?) ?(?:(s|m|h)(?:ec|in|r)?|$)"
-    parts = re.findall(part, time) if re.fullmatch(f"(?:{part})+", time) else []
-    seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in parts)
-    if not seconds:
-        raise UsageError(
-            f"{flag} takes a time above zero, such as 90s, 10m or 1h30m, not {time!r}."
-        )
-    return seconds
+    in_all = None if budget is None else parse_duration("--budget", budget)
+    for_one_run = None if timeout is None else parse_duration("--timeout", timeout)
+    return Settings(words, pattern, in_all, for_one_run, jobs, scrub, writable)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import sys
@@ -14,17 +15,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from reprogate.envs.devices import gpus_up_to
-from reprogate.envs.executors.bytecode import keep_bytecode_out
 from reprogate.envs.executors.server_link import LocalProcess, Process, ServerLink
 from reprogate.errors import Unavailable
 from reprogate.project.stored.cell_key import CPU
 from reprogate.runtime.launch import TELEMETRY_OFF
 from reprogate.runtime.protocol import Answer, Launch, Task, error_answer
+from reprogate.system.venv import Venv
 
 if TYPE_CHECKING:
     from reprogate.envs.cache import Venvs
 
 _MOST_IDLE_SERVERS = 12  # each holds an imported framework
+_BYTECODE_SAMPLE = 40
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 WORKER_ENVIRON = {
     # One thread a cell keeps results bit-identical, and the imports safe to fork from.
@@ -58,7 +60,7 @@ class Workers:
         self._closed = False
 
     def run(self, task: dict[str, Any]) -> dict[str, Any]:
-        """Run one task, and give its answer. Safe to call from several threads."""
+        """Run one task, and return its answer. Safe to call from several threads."""
         return dict(self._answer(cast(Task, task)))  # to plugins, both are opaque JSON
 
     def close(self) -> None:
@@ -176,5 +178,27 @@ def _start(python: str, launch: Launch, device: str) -> Process:
         environ.pop("PYTHONHOME", None)
         environ.pop("VIRTUAL_ENV", None)
     if python != sys.executable or launch["path"]:
-        keep_bytecode_out(environ, python)
+        _keep_bytecode_out(environ, python)
     return LocalProcess(python, launch, environ)
+
+
+def _keep_bytecode_out(environ: dict[str, str], python: str) -> None:
+    """Set a worker's variables so that it writes no bytecode beside any source.
+
+    Imports take two to three times as long without bytecode, and uv installs none. Such a venv's
+    goes to the user's cache. One that has its own keeps using that, and writes nothing.
+    """
+    if _is_compiled(python):
+        environ["PYTHONDONTWRITEBYTECODE"] = "1"
+        return
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    environ.setdefault("PYTHONPYCACHEPREFIX", os.path.abspath(f"{cache}/reprogate/bytecode"))
+    environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@functools.cache
+def _is_compiled(python: str) -> bool:
+    """Say whether most of an interpreter's packages have bytecode, or it has none to compile."""
+    packages = sorted(Venv.of(Path(python)).site_packages.glob("*/__init__.py"))
+    sample = packages[:: len(packages) // _BYTECODE_SAMPLE + 1]
+    return 2 * sum(any(each.parent.glob("__pycache__/*.pyc")) for each in sample) >= len(sample)

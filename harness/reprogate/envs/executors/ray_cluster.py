@@ -2,27 +2,33 @@
 
 import contextlib
 import functools
+import io
 import logging
 import os
+import signal
+import socket
 import sys
 import threading
 import time
+import zipfile
 from collections.abc import Iterator
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, TextIO, cast
+from urllib.parse import urlsplit
 
 from reprogate.envs.devices import gpus_needed
 from reprogate.envs.executors import ray_node
 from reprogate.envs.executors.capacity import Capacity
 from reprogate.envs.executors.local import own_settings
-from reprogate.envs.executors.ray_connection import connect
-from reprogate.envs.executors.ray_shipping import pack, witness
-from reprogate.envs.relocation import places
-from reprogate.errors import Unavailable
+from reprogate.envs.relocation import PROJECT, places
+from reprogate.errors import Unavailable, UsageError
 from reprogate.runtime.protocol import Answer, Task, error_answer
+from reprogate.system.venv import is_tools_folder
 
 _log = logging.getLogger("reprogate")
 _MOST_MOVES = 2
 _MOST_JOBS = 64
+_MOST_BYTES = 512 * 1024**2  # that are sent to a node
 _JOBS_FROM_ZERO = 8
 _GRACE_SECONDS = 30  # for a lost node to be noticed, or for another to take its place
 _SCALING_SECONDS = 900  # for an autoscaler to bring up a node
@@ -32,12 +38,12 @@ class RayCluster:
     """Runs each task on Ray, with Ray's retries off. A cell reruns only if its node was lost."""
 
     def __init__(self) -> None:
-        self._ray = connect()
+        self._ray = _connect()
         self._ray.cloudpickle.register_pickle_by_value(ray_node)
         self._launch = self._ray.remote(max_retries=0)(ray_node.launch_worker)
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._archive = functools.cache(pack)
+        self._archive = functools.cache(_pack)
         nodes = self._nodes().values()
         cpus = int(sum(node.get("CPU", 0) for node in nodes))
         gpus = int(max((node.get("GPU", 0) for node in nodes), default=0))
@@ -86,7 +92,7 @@ class RayCluster:
 
     def _submit(self, task: Task) -> Answer:
         needed = places(task["launch"])
-        stamped = {name: (path, *witness(path)) for name, path in needed.items()}
+        stamped = {name: (path, *_fingerprint(path)) for name, path in needed.items()}
         gpus = gpus_needed(task["device"])
         launch = self._launch.options(num_cpus=0 if gpus else 1, num_gpus=gpus)
         archives: dict[str, bytes] = {}
@@ -137,3 +143,74 @@ class RayCluster:
             if self._closed.is_set():
                 raise Unavailable("the run has ended")
             yield
+
+
+class _StdoutWithoutRay:
+    """Wraps stdout, sending what Ray's threads print to stderr so that JSON output stays valid."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        from_ray = threading.current_thread().name.startswith("ray_")
+        return getattr(sys.stderr if from_ray else self._stream, name)
+
+
+def _connect() -> Any:
+    """Connect to the running cluster, and return the ``ray`` module."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise UsageError(
+            "--executor ray needs reprogate's `ray` extra, which is: pip install ray"
+        ) from None
+    if ray.is_initialized():
+        raise UsageError("this process already uses Ray. Run reprogate in a process of its own.")
+    address = os.environ.get("RAY_ADDRESS") or "auto"
+    advice = "Start one with `ray start --head`, or set RAY_ADDRESS to its HOST:PORT."
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        if address not in ("auto", "local"):  # Ray would keep trying for minutes
+            place = urlsplit(address if "://" in address else f"//{address}")
+            socket.create_connection((place.hostname, place.port or 6379), 10).close()
+        with contextlib.redirect_stdout(sys.stderr):
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError) as error:
+        reason = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+        raise UsageError(f"no Ray cluster answers at {address}{reason}. {advice}") from None
+    except Exception as error:  # another release of Ray or of Python, or a wrong token
+        raise UsageError(f"cannot join the Ray cluster: {' '.join(str(error).split())}") from None
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # Ray's own would exit without the reports
+    sys.stdout = _StdoutWithoutRay(sys.stdout)
+    return ray
+
+
+def _fingerprint(path: str) -> tuple[str, list[int] | None]:
+    """Pick a file and its stamp, by which a node tells a shared ``path`` from a stale copy."""
+    names = ("__init__.py", "reprogate.toml", "pyproject.toml")
+    files = [*(Path(path, name) for name in names), *sorted(Path(path).glob("*.toml")), Path(path)]
+    file = str(next(filter(os.path.isfile, files), path))
+    return file, ray_node.stamp(file)
+
+
+def _pack(name: str, path: str) -> bytes:
+    """Zip a file or folder under ``name``, leaving out venvs and tools' folders."""
+    packed, room = io.BytesIO(), _MOST_BYTES
+    files = [] if os.path.isdir(path) else [Path(path)]
+    for folder, below, names in os.walk(path):
+        below[:] = [each for each in below if not is_tools_folder(Path(folder, each))]
+        files += filter(os.path.isfile, (Path(folder, each) for each in names))
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in files:
+            room -= file.stat().st_size
+            if room < 0:
+                what = "the project" if name == PROJECT else "a plugin"
+                raise Unavailable(
+                    f"a node lacks {what}, {path}, which at over {_MOST_BYTES >> 20} MiB is too "
+                    "large to send. Put it on a file system that the nodes share."
+                )
+            archive.write(file, Path(name, file.relative_to(path)))
+    return packed.getvalue()

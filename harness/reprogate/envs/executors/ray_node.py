@@ -45,8 +45,8 @@ def launch_worker(
         state["moved"][places[name][0]] = str(state["folder"] / name)
     lacking = [
         name
-        for name, (path, witness, theirs) in places.items()
-        if path not in state["moved"] and stamp(witness) != theirs
+        for name, (path, sample, theirs) in places.items()
+        if path not in state["moved"] and stamp(sample) != theirs
     ]
     if lacking:
         return {"lacking": lacking}
@@ -71,7 +71,7 @@ def launch_worker(
 def _folder_for_this_process() -> Path:
     """Make a private folder that is removed when this process ends, even if Ray kills it."""
     folder = tempfile.mkdtemp(prefix="reprogate-")
-    waiting, _held = os.pipe()
+    waiting, _left_open = os.pipe()
     # Detached, because Ray also kills a worker's children.
     script = 'exec 3<&0; (read -r _ <&3; rm -rf "$0") &'
     quiet = subprocess.DEVNULL

@@ -53,7 +53,7 @@ class EnvConfig(ConfigTable):
         return bool(_BUILT & self.model_fields_set)
 
     def expand(self, name: str) -> dict[str, EnvConfig]:
-        """Give one environment for each combination of ``versions``: ``NAME+PACKAGE=VERSION``."""
+        """Return one environment for each combination of ``versions``: ``NAME+PACKAGE=VERSION``."""
         expanded = {}
         for combination in itertools.product(*self.versions.values()):
             chosen = dict(zip(self.versions, combination, strict=True))

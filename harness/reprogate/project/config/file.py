@@ -1,4 +1,4 @@
-"""Finding and parsing the config file. What its keys mean is in ``config``."""
+"""Finding and parsing the config file. What its keys mean is in ``project``."""
 
 import tomllib
 from pathlib import Path

@@ -32,9 +32,10 @@ class Exclusion(ConfigTable):
     device: str | None = None
 
     def matches(self, key: CellKey) -> bool:
-        return all(
-            self.fits(axis, getattr(key, axis)) for axis in self.model_fields_set - {"scenario"}
-        ) and (self.scenario is None or selects(self.scenario, key))
+        if self.scenario is not None and not selects(self.scenario, key):
+            return False
+        axes = self.model_fields_set - {"scenario"}
+        return all(self.fits(axis, getattr(key, axis)) for axis in axes)
 
     def fits(self, axis: str, name: str | None) -> bool:
         wanted = "cuda:0" if (axis, self.device) == ("device", "cuda") else getattr(self, axis)
@@ -102,7 +103,7 @@ class Config(ConfigTable):
     """The metrics that are gated against the baseline."""
 
     def model_of(self, target: str | None) -> str | None:
-        """Give a target's exported model, if it is one."""
+        """Return a target's exported model, if it is one."""
         table = self.targets.get(target or "")
         return table.model if table else None
 
@@ -112,16 +113,15 @@ class Config(ConfigTable):
         names = []
         for name, env in self.envs.items():
             members = list(env.expand(name))
-            names += [
-                m for m in members if not any(each.fits("env", m) for each in whole)
-            ] or members
+            kept = [m for m in members if not any(each.fits("env", m) for each in whole)]
+            names += kept or members
         return names
 
     @field_validator("baseline", "tokenizer", "plugins", "envs", "data", "writable", mode="before")
     @classmethod
     def _check_no_nul(cls, value: object) -> object:
         if re.search(r"(?<!\\)\\x00", repr(value)):
-            raise ValueError("it holds a NUL character, which no path or name may")
+            raise ValueError("it contains a NUL character, which no path or name may")
         return value
 
     @model_validator(mode="after")
@@ -161,13 +161,13 @@ class Project:
 
     @functools.cached_property
     def envs(self) -> dict[str, EnvConfig]:
-        """The declared environments, with each axis of versions spelled out."""
+        """The declared environments, with each axis of versions expanded."""
         declared = self.config.envs.items()
         return {each: one for name, env in declared for each, one in env.expand(name).items()}
 
 
 def load_project(path: Path | None = None, only: str | None = None) -> Project:
-    """Read the named config, or the nearest one, or give the defaults. ``only`` is one key."""
+    """Read the named config, or the nearest one, or return the defaults. ``only`` is one key."""
     found = find_config(path)
     if found is None:
         return Project(Config.model_construct(), Path.cwd(), None)

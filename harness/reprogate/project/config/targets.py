@@ -225,11 +225,9 @@ class TargetConfig(ConfigTable):
         if task.pairs and not (task.takes_pairs and self.format != "fasttext"):
             raise ValueError(f"`text_pair` does not go with {self.task} as {self.format}")
         for key in ("format", "predictions_format"):
-            if (
-                getattr(self, key) in ("fasttext", "conll")
-                and getattr(self, key) not in task.formats
-            ):
-                raise ValueError(f"`{key}` {getattr(self, key)} cannot hold the `task` {self.task}")
+            format = getattr(self, key)
+            if format in ("fasttext", "conll") and format not in task.formats:
+                raise ValueError(f"`{key}` {format} cannot hold the `task` {self.task}")
         if self.accuracy and not task.one_class_a_row:
             raise ValueError(f"`accuracy` is for single-label. For {self.task}, give predictions")
         if "labels" in given and not task.names("a"):

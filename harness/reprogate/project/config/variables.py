@@ -26,7 +26,7 @@ def remember(root: Path, values: Mapping[str, str]) -> None:
 
 
 def filled(table: Any, root: Path, key: str = "") -> Any:
-    """Give a config's content with each reference replaced by its value, where it has one."""
+    """Return a config's content with each reference replaced by its value, where it has one."""
     if isinstance(table, dict):
         return {name: filled(value, root, name) for name, value in table.items()}
     if isinstance(table, list):

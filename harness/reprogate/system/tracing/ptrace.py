@@ -119,7 +119,7 @@ class Call:
         return self.push(os.fsencode(text) + b"\0")
 
     def answer(self, result: int) -> None:
-        """Give this result in place of the call's own. Impossible arguments make it do nothing."""
+        """Use this result in place of the call's own. Impossible arguments make it do nothing."""
         for index in range(len(self.arguments)):
             self.set(index, _ALL_ONES)
         self.afterwards = lambda _: result
