@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from reprogate.gate.judging.gate import conclude
-from reprogate.gate.judging.verdicts import verdict
+from reprogate.gate.verdicts import verdict
 from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.results import CellResult, Results

@@ -67,8 +67,9 @@ class Request:
             return self
         if table is None:
             of_file = replace(self.reading, task=None, text_pair=None)  # these suit generated rows
-            if flags := [*of_file.flags(), *["--eval"] * bool(self.eval)]:
-                raise UsageError(f"{flags[0]} describes a data file. Add --data FILE.")
+            if of_file.flags() or self.eval:
+                flag = (of_file.flags() or ["--eval"])[0]
+                raise UsageError(f"{flag} describes a data file. Add --data FILE.")
             return self
         declared = table.model_dump(exclude={"train", "eval"}, exclude_none=True)
         declared |= {key: spell_columns(declared[key]) for key in declared.keys() & _COLUMNS}
@@ -96,7 +97,7 @@ class Request:
     def rerun_command(
         self, key: CellKey, scenario: Scenario, config: Config, baseline: Path | None
     ) -> str:
-        """Give the command that runs one cell of this request alone, judged in the same way."""
+        """Return the command that runs one cell of this request alone, judged in the same way."""
         several = len(scenario.variants) > 1
         words = ["reprogate", "run", "--scenario"]
         words.append(f"{key.scenario}[{key.variant or ''}]" if several else key.scenario)

@@ -5,14 +5,15 @@ import hashlib
 from collections.abc import Callable
 
 from reprogate import __version__
-from reprogate.gate.judging import gate, recording, remarks
-from reprogate.gate.judging.control import share_control_faults
+from reprogate.gate.judging import recording
+from reprogate.gate.judging.gate import gate, share_control_faults
+from reprogate.gate.judging.remarks import caveats, unreported_metrics
 from reprogate.gate.planning.code_state import code_state
-from reprogate.gate.planning.plan import Facts, Plan, Rows, make_plan
-from reprogate.gate.planning.shards import take_shard
+from reprogate.gate.planning.plan import Machines, Plan, Planner
 from reprogate.gate.request import Request
 from reprogate.gate.running.execution import Execution
 from reprogate.gate.running.loading import Run, load
+from reprogate.gate.shards import take_shard
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.config.project import Project
 from reprogate.project.plugins import Catalogue
@@ -41,15 +42,23 @@ def run_quietly(
 def plan(run: Run) -> Plan:
     """List the cells that this run executes: all that are selected, or its shard of them."""
     request, tasks = run.request, run.tasks
-    facts = Facts(
+    machines = Machines(
         functools.cache(functools.partial(tasks.features, run.pool)),
         functools.partial(tasks.servable, run.pool),
         run.capacity.gpus,
         run.capacity.gpu_advice,
     )
-    recorded = run.baseline.cells if run.baseline else {}
-    extras = request.update_baseline, request.with_naive, Rows(tasks.task, bool(request.data))
-    whole = make_plan(run.project, run.catalogue, run.selection, facts, recorded, *extras)
+    whole = Planner(
+        run.project.config,
+        run.catalogue,
+        run.selection,
+        machines,
+        tasks.task,
+        has_data=request.data is not None,
+        recorded=run.baseline.cells if run.baseline else (),
+        with_control=request.update_baseline,
+        with_naive=request.with_naive,
+    ).plan()
     if request.shard_numbers is None:
         return whole
     baseline = run.baseline and run.baseline.model_dump()
@@ -88,11 +97,11 @@ def judge(run: Run, execution: Execution) -> Results:
         tolerances=config.metrics,
         shards=execution.plan.shards,
     )
-    results.problems += remarks.unreported_metrics(results, run.baseline)
-    gate.gate(results, run.baseline)
+    results.problems += unreported_metrics(results, run.baseline)
+    gate(results, run.baseline)
     planned = [cell for cell in results.cells if cell.planned]
-    caveats = remarks.caveats(config, planned, run.baseline)
-    results.notes = sorted({*run.notes, *execution.plan.notes, *execution.notes, *caveats})
+    unchecked = caveats(config, planned, run.baseline)
+    results.notes = sorted({*run.notes, *execution.plan.notes, *execution.notes, *unchecked})
     return results
 
 

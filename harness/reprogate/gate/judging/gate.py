@@ -1,13 +1,13 @@
-"""Judging a whole run: which cells are lost, and the exit code."""
+"""Judging a whole run: which cells are lost, what went unchecked, and the exit code."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED, RED
 from reprogate.gate.judging.remarks import unobserved
-from reprogate.gate.judging.verdicts import set_verdict
+from reprogate.gate.verdicts import set_verdict
 from reprogate.project.stored.baseline import Baseline
-from reprogate.project.stored.cell_key import CellKey
+from reprogate.project.stored.cell_key import CONTROL, CellKey
 from reprogate.project.stored.predictions import changed_predictions
 from reprogate.project.stored.results import CellResult, Results
 
@@ -16,11 +16,9 @@ def gate(results: Results, baseline: Baseline | None) -> None:
     """Judge every planned cell, and add the baseline's cells that the plan no longer has."""
     recorded = baseline.by_key() if baseline else {}
     cells = {cell.key: cell for cell in results.cells if cell.planned}
-    ids = {key.id for key in cells}.union(results.shards.cells if results.shards else ())
     untested = find_untested(results)
-    for key in recorded if results.shards is None or 1 in results.shards.held else ():
-        if key.id not in ids and any(each.includes(key) for each in results.selections):
-            cells[key] = CellResult.of(key, outcome="skip", planned=False, message=_gone(key.data))
+    for key in _gone_from_plan(results, recorded):
+        cells[key] = CellResult.of(key, outcome="skip", planned=False, message=_gone(key.data))
     peers = defaultdict(list)
     for key, cell in cells.items():
         if cell.predictions:
@@ -30,17 +28,27 @@ def gate(results: Results, baseline: Baseline | None) -> None:
         set_verdict(cell, before, results.tolerances, untested.get(key))
         if not before:
             _compare_with_peers(cell, peers[key._replace(env="", device="")], recorded)
-        changed = baseline and before and cell.red
-        now = results.environments.get(key.env, {})
-        cell.changes = baseline.changes(key, now) if baseline and changed else []
+        cell.changes = []
+        if baseline and before and cell.red:
+            cell.changes = baseline.changes(key, results.environments.get(key.env, {}))
     results.cells = list(cells.values())
     conclude(results)
+
+
+def _gone_from_plan(results: Results, recorded: Collection[CellKey]) -> list[CellKey]:
+    """List the selected cells that only the baseline has. Of shards, the first reports them."""
+    if results.shards and 1 not in results.shards.held:
+        return []
+    planned = {cell.id for cell in results.cells if cell.planned}
+    planned.update(results.shards.cells if results.shards else ())
+    selected = (key for key in recorded if any(each.includes(key) for each in results.selections))
+    return [key for key in selected if key.id not in planned]
 
 
 def _compare_with_peers(
     cell: CellResult, peers: Sequence[CellResult], recorded: Collection[CellKey]
 ) -> None:
-    """Hold a model's predictions in a new environment, or on a new device, to those in another."""
+    """Compare a model's predictions in a new environment or on a new device with another's."""
     first = min(peers, key=lambda peer: peer.key not in recorded, default=cell)
     changed = changed_predictions(first.predictions, cell.predictions)
     if changed and cell.verdict == "pass":
@@ -77,8 +85,8 @@ def was_tested(results: Results) -> bool:
 
 def _in_other_shards(results: Results) -> list[CellKey]:
     plan = results.shards.cells if results.shards else {}
-    held = {cell.id for cell in results.cells if cell.planned}
-    return [CellKey.parse(id, data) for id, data in plan.items() if id not in held]
+    present = {cell.id for cell in results.cells if cell.planned}
+    return [CellKey.parse(id, data) for id, data in plan.items() if id not in present]
 
 
 def conclude(results: Results) -> None:
@@ -112,3 +120,12 @@ def _gone(data: str | None) -> str:
         f"no longer in the plan: {ways}restore its scenario, target, environment or device, "
         "or forget it with --update-baseline --force"
     )
+
+
+def share_control_faults(cells: Sequence[CellResult]) -> None:
+    """Copy the control's fault to cells that fail as it does: poisoned rows were not the cause."""
+    controls = {c.key.setup: c for c in cells if c.scenario == CONTROL and c.signature}
+    for cell in cells:
+        control = controls.get(cell.key.setup)
+        if control is not None and cell.signature == control.signature:
+            cell.fault, cell.provoked = control.fault, control.provoked

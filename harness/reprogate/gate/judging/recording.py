@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reprogate.errors import GREEN, RED, UsageError
-from reprogate.gate.judging import gate
+from reprogate.gate.judging.gate import was_tested
 from reprogate.gate.judging.remarks import unobserved
 from reprogate.output.privacy.door import Door
 from reprogate.output.privacy.private_rows import is_plain_text
@@ -48,7 +48,7 @@ def update(file: Path, results: Results, force: bool) -> bool:
     if unobserved(results) and not force:
         results.summary = f"{file} was not updated: {unobserved(results)[0]}"
         return False
-    if not (gate.was_tested(results) or (force and results.cells and file.exists())):
+    if not (was_tested(results) or (force and results.cells and file.exists())):
         return False
     changed = _record(file, results)
     results.exit_code, results.summary = GREEN, f"recorded {file}; cells changed: {changed}"
@@ -134,7 +134,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def last_failed(project: Project) -> list[str]:
-    """Give the ids of the cells that were red, or could not be judged, when they last ran."""
+    """Return the ids of the cells that were red, or could not be judged, when they last ran."""
     return _journal(project).entries
 
 

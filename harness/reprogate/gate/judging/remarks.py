@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 from reprogate.errors import unknown
-from reprogate.gate.judging.own_data import doubt_about_fall
+from reprogate.gate.verdicts import doubt_about_fall
 from reprogate.project.config.project import Config
 from reprogate.project.stored.baseline import Baseline
 from reprogate.project.stored.cell_key import CPU
@@ -38,7 +38,7 @@ def caveats(
 
 
 def unreported_metrics(results: Results, baseline: Baseline | None) -> Iterator[str]:
-    """Name each gated metric that no cell reports: a misspelt one would gate nothing."""
+    """Name each gated metric that no cell reports: a mistyped one would gate nothing."""
     if results.shards or results.interrupted:
         return
     narrowed = any(selection.narrowed for selection in results.selections)
@@ -53,7 +53,7 @@ def unreported_metrics(results: Results, baseline: Baseline | None) -> Iterator[
 
 
 def unobserved(results: Results) -> list[str]:
-    """Give a line for each target of which nothing shows that it trained at all."""
+    """Return a line for each target of which nothing shows that it trained at all."""
     if results.shards:  # another shard may have watched it
         return []
     return [UNOBSERVED.format(target) for target in results.unobserved_targets()]

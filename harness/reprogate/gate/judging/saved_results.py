@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reprogate.errors import UsageError
-from reprogate.gate.judging import gate
-from reprogate.gate.judging.control import share_control_faults
+from reprogate.gate.judging.gate import conclude, find_untested, gate, share_control_faults
 from reprogate.gate.judging.recording import MIGRATION, load_baseline
 from reprogate.gate.judging.remarks import unreported_metrics
-from reprogate.gate.judging.verdicts import set_verdict
-from reprogate.gate.planning.shards import absence, join_shards
+from reprogate.gate.shards import absence, join_shards
+from reprogate.gate.verdicts import set_verdict
 from reprogate.project.documents import read_document
 from reprogate.project.stored.results import Results, Shards
 from reprogate.project.stored.selection import Axes, Selection
@@ -40,9 +39,9 @@ def load_results(paths: Sequence[Path], baseline: Path | None, to_record: bool =
         results.notes += _version_differences(parts)
         results.problems += unreported_metrics(results, recorded)
     if recorded is None:
-        gate.conclude(results)
+        conclude(results)
     else:
-        gate.gate(results, recorded)
+        gate(results, recorded)
     return results
 
 
@@ -91,7 +90,7 @@ def _finish_merge(results: Results, shards: Shards) -> None:
     absent = absence(shards)
     if absent:
         results.shards, results.problems = shards, [absent]
-    untested = gate.find_untested(results)
+    untested = find_untested(results)
     for cell in (cell for cell in results.cells if cell.verdict == "skip"):
         set_verdict(cell, None, {}, untested.get(cell.key))
 

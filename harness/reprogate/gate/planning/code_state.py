@@ -17,7 +17,7 @@ _SOURCES = (
 
 
 def code_state(root: Path, outputs: list[Path]) -> CodeState:
-    """Give the commit, and a digest of what differs from it, apart from the files ``outputs``."""
+    """Return the commit, and a digest of what differs from it, apart from the files ``outputs``."""
     commit = _git(root, "rev-parse", "--verify", "HEAD")
     if commit is None:
         names = [name for name in _walk(root) if name.lower().endswith(_SOURCES)]
@@ -37,7 +37,7 @@ def code_state(root: Path, outputs: list[Path]) -> CodeState:
 
 
 def committed_files(root: Path, paths: Sequence[Path]) -> list[str]:
-    """Give the names of those files, at or below these paths, that git tracks."""
+    """Return the names of those files, at or below these paths, that git tracks."""
     inside = [str(each) for each in paths if each.is_relative_to(root)]
     tracked = _git(root, "--literal-pathspecs", "ls-files", "-z", "--", *inside) if inside else None
     return (tracked or "").split("\0")

@@ -23,7 +23,7 @@ def select(
     cells: Sequence[str] | None = None,
     gpus: Callable[[], int] = lambda: 0,
 ) -> Selection:
-    """Give what the flags select, or refuse a name that does not exist."""
+    """Return what the flags select, or refuse a name that does not exist."""
     for selector in flags.scenarios:
         _check_selector(selector, catalogue, data)
         _check_data(selector, catalogue, data)
@@ -101,9 +101,8 @@ def _check_config(project: Project, catalogue: Catalogue, data: str | None) -> N
 def _check_data(selector: str, catalogue: Catalogue, data: str | None) -> None:
     name, variant = split_selector(selector)
     there = catalogue.scenarios[name].variants_for(has_data=data is not None)
-    if there and (
-        variant is None or (variant.partition(":")[0] or None) in there or variant == data
-    ):
+    is_there = variant is None or variant == data or (variant.partition(":")[0] or None) in there
+    if there and is_there:
         return
     if data is None:
         raise UsageError(f"the scenario {selector} runs on your own file. Add --data FILE.")

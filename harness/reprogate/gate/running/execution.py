@@ -5,15 +5,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
+from reprogate.api.cell import STEPS
+from reprogate.api.stops import Fail
 from reprogate.api.target import DEVICE
 from reprogate.envs.devices import gpus_needed
-from reprogate.gate.judging.verdicts import set_verdict
 from reprogate.gate.planning.plan import Plan
 from reprogate.gate.running.causes import explain_failure
-from reprogate.gate.running.evidence import met_leftovers, require_evidence
 from reprogate.gate.running.loading import Run
 from reprogate.gate.running.outcomes import OutcomeReader
 from reprogate.gate.running.tasks import submit
+from reprogate.gate.verdicts import set_verdict
 from reprogate.project.config.envs import EnvConfig
 from reprogate.project.config.targets import TargetConfig
 from reprogate.project.stored.cell_key import CONTROL, CPU, CellKey
@@ -82,7 +83,7 @@ class Execution:
         if cell.outcome == "fail" and cell.red and run.request.gated:
             self._confirm(cell)
         elif cell.verdict in ("pass", "fixed") and self._lacks_evidence(key, answer):
-            require_evidence(cell, answer, self._control(key))
+            _require_evidence(cell, answer, self._control(key))
         set_verdict(cell, before, run.project.config.metrics)
         return cell
 
@@ -119,7 +120,7 @@ class Execution:
         run = self._run
         is_control = key.scenario == CONTROL
         answer = self._control(key) if is_control and not fresh else self._submit(key, fresh)
-        if answer.get("others") and not is_control and met_leftovers(answer, self._control(key)):
+        if answer.get("others") and not is_control and _met_leftovers(answer, self._control(key)):
             answer = self._submit(key, fresh)
         if hidden := answer.get("leftovers"):
             paths = ", ".join(os.path.relpath(each, run.project.root) for each in hidden)
@@ -163,9 +164,31 @@ class Execution:
         return CellKey(CONTROL, None, self._run.selection.data, *key.setup)
 
     def _control(self, key: CellKey) -> Answer:
-        """Give the answer of a cell's control. It runs once, whether or not the plan has it."""
+        """Return the answer of a cell's control. It runs once, whether or not the plan has it."""
         control = self._control_of(key)
         with self._control_locks.setdefault(control, threading.Lock()):
             if control not in self._controls:
                 self._controls[control] = self._submit(control)
         return self._controls[control]
+
+
+def _met_leftovers(answer: Answer, control: Answer) -> bool:
+    """Say whether a cell could see something that the control found an earlier run to have left."""
+    return bool({*control.get("leftovers", ())} - {*answer.get("leftovers", ())})
+
+
+def _require_evidence(cell: CellResult, answer: Answer, control: Answer) -> None:
+    """Take back the pass of a cell whose control is not in the plan, and does not pass."""
+    if control["outcome"] == "pass":
+        steps = control.get("metrics", {}).get(STEPS)
+        if steps and not cell.shows_training:
+            cell.metrics[STEPS] = steps
+        return
+    # A program may be unable to run on the control's rows, and still learn from the cell's.
+    could_not_run = control.get("kind") != Fail.kind
+    if not (could_not_run and cell.shows_training and not answer.get("others")):
+        cell.outcome = "error"
+        cell.message = (
+            f"it passed, but nothing shows that {cell.target} learns from its rows, since "
+            f"{CONTROL} does not pass: {control['message']}"
+        )

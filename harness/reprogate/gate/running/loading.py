@@ -17,8 +17,8 @@ from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.envs.executors.capacity import Capacity, local_capacity
 from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.gate.judging.recording import last_failed, load_baseline
-from reprogate.gate.planning.cell_tasks import check_fit, follows_run, own_tasks
 from reprogate.gate.planning.names import select
+from reprogate.gate.planning.plan import check_fit, follows_run, own_tasks
 from reprogate.gate.request import Request
 from reprogate.gate.running.tasks import Tasks
 from reprogate.output.privacy.results_door import ResultsDoor
@@ -80,7 +80,8 @@ def load(
         capacity = getattr(pool, "capacity", None) or local_capacity()
         selection = _select(request, project, catalogue, capacity, data)
         trials, notes, task = _load_rows(request, project)
-        _name_after(task, selection, catalogue)
+        if task != PLAIN:
+            _put_task_in_ids(task, selection, catalogue)
         named = project.root / config.tokenizer if config.tokenizer else None
         tokenizer = read_tokenizer(request.tokenizer or named)
         timeout, fresh = _timeout(request, project), request.isolation == "fresh"
@@ -110,7 +111,7 @@ def _timeout(request: Request, project: Project) -> float:
 
 
 def _find_encoder(request: Request, project: Project, catalogue: Catalogue) -> str | None:
-    """Give ``--encoder`` as workers find it, from the config's folder. Refuse it if none can."""
+    """Return ``--encoder`` as workers find it, from the config's folder. Refuse it if none can."""
     if request.encoder is None:
         return None
     chosen = request.targets or project.config.targets
@@ -145,7 +146,8 @@ def _data_name(file: Path, baseline: Baseline | None, door: ResultsDoor) -> str:
     """Name the data file in cell ids: by a digest, unless its name is public or recorded."""
     name = os.fsencode(file.name).decode(errors="replace")
     digest = hashlib.sha256(name.encode()).hexdigest()[:6]
-    unnamed = f"data-{digest}{file.suffix * door.is_public(file.suffix)}"
+    suffix = file.suffix if door.is_public(file.suffix) else ""
+    unnamed = f"data-{digest}{suffix}"
     recorded = {cell.data for cell in baseline.cells.values()} if baseline else set()
     is_public = name in recorded or (unnamed not in recorded and door.is_public(name))
     return name if is_public else unnamed
@@ -162,7 +164,7 @@ def _select(
 
 
 def _load_rows(request: Request, project: Project) -> tuple[dict[str, Trial], list[str], Task]:
-    """Give the user's rows, notes on how they were read, and the run's task."""
+    """Return the user's rows, notes on how they were read, and the run's task."""
     reading, own = request.reading, own_tasks(project.config, list(request.targets))
     if request.data is None:
         if not (reading.task or reading.text_pair):
@@ -181,10 +183,9 @@ def _load_rows(request: Request, project: Project) -> tuple[dict[str, Trial], li
     return data
 
 
-def _name_after(task: Task, selection: Selection, catalogue: Catalogue) -> None:
-    """Keep the cells of another task apart from those that a baseline has for plain rows."""
-    if task != PLAIN:
-        selection.data = selection.data or str(task).replace(" ", "-")
-        scenarios = catalogue.scenarios.values()
-        named = [s.id for s in scenarios if s.data != "generated" or follows_run(s, task)]
-        selection.data_scenarios = list(dict.fromkeys([*selection.data_scenarios, *named]))
+def _put_task_in_ids(task: Task, selection: Selection, catalogue: Catalogue) -> None:
+    """Name cells after the task where no data file names them, so one baseline can have several."""
+    selection.data = selection.data or str(task).replace(" ", "-")
+    scenarios = catalogue.scenarios.values()
+    named = [s.id for s in scenarios if s.data != "generated" or follows_run(s, task)]
+    selection.data_scenarios = list(dict.fromkeys([*selection.data_scenarios, *named]))

@@ -13,7 +13,7 @@ from reprogate.api.target import DEVICE
 from reprogate.api.tasks import PLAIN
 from reprogate.api.tasks.base import Task as RowsTask
 from reprogate.api.trial import Trial
-from reprogate.gate.planning.cell_tasks import task_of
+from reprogate.gate.planning.plan import task_of
 from reprogate.project.config.envs import IMAGE_PYTHON, EnvConfig
 from reprogate.project.config.project import Project
 from reprogate.project.config.targets import TargetConfig
@@ -102,7 +102,7 @@ class Tasks:
         }
 
     def features(self, pool: Pool, target: str, env: str) -> Collection[str]:
-        """Give a target's features. For a function, a worker must import it to tell."""
+        """Return a target's features. For a function, a worker must import it to tell."""
         own = self._own(target)
         if own is None:
             return self.catalogue.targets[target].features
@@ -137,17 +137,21 @@ class Tasks:
         return ModelTarget(location=table.model, source=table.source, in_matrix=True)
 
     def _encoder(self, target: str | None) -> str | None:
-        """Give a target's encoder. A scenario with no target gets the first that is declared."""
-        tables = self.project.config.targets
-        declared = (each.encoder for name, each in tables.items() if target in (name, None))
-        return self.encoder or next(filter(None, declared), None)
+        """Return a target's encoder. A scenario with no target gets the first that is declared."""
+        if self.encoder:
+            return self.encoder
+        for name, table in self.project.config.targets.items():
+            if table.encoder and target in (name, None):
+                return table.encoder
+        return None
 
     def _task(self, target: str | None, env: str, preload: Sequence[str] = ()) -> Task:
         own, declared = self._own(target), None
         if target and not (own or self._model(target)):
             declared = self.catalogue.reference("targets", target)
             preload = [*preload, *self.catalogue.targets[target].preload]
-            preload += ["transformers.modeling_utils"] * bool(self._encoder(target))
+            if self._encoder(target):
+                preload.append("transformers.modeling_utils")
         # A scenario's own preloads would be in the program's process too.
         warm = (
             own

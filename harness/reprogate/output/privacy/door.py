@@ -207,7 +207,7 @@ def _listed_pieces(text: str, tokens: Sequence[re.Match[str]]) -> Iterator[int]:
 
 @functools.cache
 def _own_words() -> frozenset[str]:
-    """Give the words of reprogate's messages, catalogue and generated rows, and Python's own."""
+    """Return the words of reprogate's messages, catalogue and generated rows, and Python's own."""
     words = {*WORD.findall(" ".join([*dir(builtins), *sys.stdlib_module_names]).lower())}
     words |= {*WORD.findall(" ".join(map(os.strerror, range(1, 132))).lower())}
     for spec in filter(None, map(importlib.util.find_spec, _OWN_PACKAGES)):

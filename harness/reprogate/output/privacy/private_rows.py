@@ -78,7 +78,7 @@ class PrivateRows:
         return _GAP.sub(DATA, cover(text, self.widen(text, tokens, hidden)))
 
     def widen(self, text: str, tokens: Sequence[re.Match[str]], hidden: set[int]) -> list[Span]:
-        """Give the spans of the ``hidden`` tokens, and of plain words that quote these rows."""
+        """Return the spans of the ``hidden`` tokens, and of plain words that quote these rows."""
         letters = [_letters(token[0]) for token in tokens]
         spans = [tokens[at].span() for at in self._spread(set(hidden), letters)]
         return [*spans, *self._labels_in(text), *self.quotations.find(text)]

@@ -34,7 +34,7 @@ class Haystack:
         self._known: dict[str, bool] = {}
 
     def containing(self, needles: Iterable[str]) -> set[str]:
-        """Give those of the needles that occur within a line."""
+        """Return those of the needles that occur within a line."""
         asked = set(filter(None, needles))
         new = asked - self._known.keys()
         unfound, searcher = set(new), None

@@ -1,4 +1,4 @@
-"""Splitting a plan into shards, and checking that saved results are the shards of one plan."""
+"""Splitting a plan into shards, and checking that saved shards are of one plan and one commit."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ def take_shard(
 
 
 def join_shards(files: Sequence[tuple[Path, Results]]) -> Shards | None:
-    """Say which shards the files hold together, or refuse them. ``None`` if none is a shard."""
+    """Say which shards the files have together, or refuse them. ``None`` if none is a shard."""
     first, plan = next(((path, part.shards) for path, part in files if part.shards), (None, None))
     if plan is None:
         return None

@@ -1,14 +1,16 @@
-"""The gate on the user's own rows: has the model got worse than chance can explain?"""
+"""Deciding one cell's verdict from its outcome, its scores and its record in the baseline."""
 
 from collections.abc import Iterator, Mapping
+from typing import assert_never
 
-from reprogate.api.cell import EVAL_ROWS
+from reprogate.api.cell import EVAL_ROWS, UNJUDGED
 from reprogate.api.falls import LEAST_FALL, LEAST_FALL_ON_A_SAMPLE, Fall, Score
 from reprogate.api.tasks import TASKS
 from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.cell_key import CONTROL
-from reprogate.project.stored.predictions import Confusion, Tally
-from reprogate.project.stored.results import CellResult
+from reprogate.project.stored.predictions import Confusion, Tally, changed_predictions, comparable
+from reprogate.project.stored.results import CellResult, Outcome, Verdict
+from reprogate.project.stored.signatures import is_same
 from reprogate.project.stored.tolerance import Tolerance
 
 _LEAST_FALL = {
@@ -23,10 +25,96 @@ _CLASSES_NAMED = 5
 _LARGE_FALL = 0.1
 
 
-def worsening(
+def verdict(
+    before: Recorded | None,
+    outcome: Outcome,
+    signature: str | None = None,
+    required: bool = False,
+    passed_on_rerun: bool = False,
+    open_checksum: str | None = None,
+) -> Verdict:
+    """Return the verdict on one cell. A cell that is gone from the plan counts as a skip."""
+    match outcome:
+        case "error":
+            return "error"
+        case "skip":
+            return "lost" if before or required else "skip"
+        case "pass":
+            return "fixed" if before and before.outcome == "fail" else "pass"
+        case "fail":
+            if passed_on_rerun:
+                return "flaky"
+            if before is None:
+                return "fail"
+            same = is_same(before.signature or "", signature or "", open_checksum)
+            return "known" if before.outcome == "fail" and same else "regression"
+    assert_never(outcome)
+
+
+def set_verdict(
+    cell: CellResult,
+    before: Recorded | None,
+    tolerances: Mapping[str, Tolerance],
+    untested: str | None = None,
+) -> None:
+    """Set a cell's verdict and reason. ``untested`` names a requirement that only has skips."""
+    cell.verdict = verdict(
+        before,
+        cell.outcome,
+        cell.signature,
+        bool(untested),
+        cell.passed_on_rerun,
+        cell.open_checksum,
+    )
+    cell.reason = _reason(cell.verdict, before, untested)
+    if cell.confusion:
+        cell.confusion.compare_with(before.classes if before else None)
+    if cell.verdict == "pass" and before:
+        drift = _drift(cell, before, tolerances) or _worsening(cell, before, tolerances)
+        if drift:
+            cell.verdict, cell.reason = "regression", drift
+
+
+def _reason(verdict: Verdict, before: Recorded | None, untested: str | None) -> str:
+    if verdict == "flaky":
+        return "it failed, and then passed in a fresh process"
+    if verdict not in ("regression", "fixed", "lost"):
+        return ""
+    if before is None:
+        return f"{untested} is required, and none of its cells passed or failed"
+    was = (
+        f"the baseline has `{before.signature}`" if before.signature else "the baseline has a pass"
+    )
+    if verdict == "fixed":
+        return f"{was}. Record the fix with --update-baseline, or the bug could return as known"
+    return was
+
+
+def _drift(cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]) -> str | None:
+    """Say how a passing cell's metrics have moved too far from the baseline, if they have."""
+    if UNJUDGED in cell.metrics and UNJUDGED not in before.metrics:
+        return "the baseline has this cell judged in full, and now it gives no predictions"
+    if not comparable(before.predictions, cell.predictions):
+        return "the baseline's predictions are of other files or texts. Use --update-baseline"
+    if changed := changed_predictions(before.predictions, cell.predictions):
+        return f"{changed} since the baseline. If the model is meant to, use --update-baseline"
+    for name, allowed in tolerances.items():
+        then, now = before.metrics.get(name), cell.metrics.get(name)
+        if then is None:
+            continue
+        if now is None:
+            return f"{name} is gated, and is no longer reported"
+        change = round(now - then, 9)
+        limit = allowed.max_drop if change < 0 else allowed.max_rise
+        if limit is not None and abs(change) > limit:
+            return f"{name} went from {then:g} to {now:g}, and may move by {limit:g}"
+    return None
+
+
+def _worsening(
     cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
 ) -> str | None:
-    """Say how a passing cell's predictions are worse than the baseline's, if they are."""
+    """Say how predictions on the user's rows are worse than the baseline's, beyond chance."""
     if cell.data is None or cell.scenario not in _LEAST_FALL:
         return None
     falls = _falls(cell, before, tolerances)
@@ -39,7 +127,7 @@ def worsening(
 def doubt_about_fall(
     cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
 ) -> str | None:
-    """Give a note if a cell passed with a fall that more rows, or their marks, might prove."""
+    """Return a note if a cell passed with a fall that more rows, or their marks, might prove."""
     if cell.data is None or cell.scenario not in _LEAST_FALL.keys() - {CONTROL}:
         return None
     for name, fall in _falls(cell, before, tolerances):
@@ -54,7 +142,7 @@ def doubt_about_fall(
 def _falls(
     cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
 ) -> Iterator[tuple[str, Fall]]:
-    """Give each score's change, unless the user has set a limit of their own."""
+    """Return each score's change, unless the user has set a limit of their own."""
     if any(tolerances[name].max_drop is not None for name in _SCORES.keys() & tolerances):
         return
     rows = int(cell.metrics.get(EVAL_ROWS, 0))
