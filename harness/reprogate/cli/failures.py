@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,6 @@ from reprogate.data.options import ReadOptions
 from reprogate.errors import GREEN, INCOMPLETE, UsageError, require_posix
 
 _DEFAULT_BUDGET = "15m"
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 @options.reads_data
@@ -51,6 +49,7 @@ def diagnose(
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import tell
+    from reprogate.project.durations import parse_duration
     from reprogate.project.plugins import project_catalogue
 
     if not words:
@@ -59,7 +58,9 @@ def diagnose(
         raise UsageError("--budget limits --try-fixes. Add that, or leave it out.")
     if data and not os.path.isfile(data):
         raise UsageError(f"--data {data} is not a file. Check its path.")
-    seconds = _seconds(_DEFAULT_BUDGET if budget is None else budget) if try_fixes else None
+    seconds = None
+    if try_fixes:
+        seconds = parse_duration("--budget", _DEFAULT_BUDGET if budget is None else budget)
     inputs = [data, config, *files_named_by(words)]
     outputs = Outputs({"--json": json, "--markdown": markdown}, inputs, overwrite)
     out = sys.stderr if outputs.take_stdout else sys.stdout
@@ -74,17 +75,6 @@ def diagnose(
     )
     tell()
     raise typer.Exit(outputs.publish(report, door))
-
-
-def _seconds(budget: str) -> float:
-    time = re.fullmatch(
-        r"(\d{1,6}(?:\.\d+)?) *(?:([smh])(?:ecs?|ins?|rs?)?)?", budget.strip().lower()
-    )
-    if not time or not float(time[1]):
-        raise UsageError(
-            f"--budget {budget!r} is not a length of time. Write it as 90s, 10m or 1h."
-        )
-    return float(time[1]) * _UNITS[time[2] or ""]
 
 
 def _passing_to(stream: TextIO) -> Callable[[bytes], None]:
