@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from reprogate.api.generated import generated_trial
+from reprogate.commands.init.draft import Draft, Variables
+from reprogate.output.privacy.door import Door
 
 pytestmark = pytest.mark.slow
 
@@ -266,3 +268,9 @@ def test_a_cache_of_the_rows_is_not_taken_for_the_training_file(folder):
     folder.run_bare()
     ran, target, _ = init(folder, "python", "train.py")
     assert (ran.code, target["train"], target["eval"]) == (0, "data/train.csv", "test.csv")
+
+
+@pytest.mark.parametrize("pattern", [r"acc:\s*([\d.]+)", r"'acc':\s*(\d)", "acc\x01(.)"])
+def test_any_pattern_is_written_as_toml_that_reads_back(pattern):
+    draft = Draft("t", Variables(Door(True)), {"accuracy": pattern}, ["Two\nlines?"])
+    assert tomllib.loads(draft.toml()) == {"targets": {"t": {"accuracy": pattern}}}

@@ -128,8 +128,9 @@ class Draft:
     def _value(self, key: str, value: object) -> object:
         if key in _FROM_THE_RUN:
             value = self.variables.value(key, str(value))
-        if key == "accuracy" and "'" not in str(value):  # a pattern reads best with no escapes
-            return tomlkit.string(str(value), literal=True)
+        if key == "accuracy":  # a pattern reads best with no escapes, if it can do without
+            pattern = str(value)
+            return tomlkit.string(pattern, literal=pattern.isprintable() and "'" not in pattern)
         return value
 
 
