@@ -22,7 +22,6 @@ from reprogate.commands.init.inputs import InputFile, Inputs, find_inputs
 from reprogate.commands.init.observation import ObservedRun, Runs
 from reprogate.data.dataset import Dataset
 from reprogate.runtime.worker.targets.outputs import PredictionFile, read_accuracy
-from reprogate.text import counted
 
 Column = str | int | list[str] | None
 
@@ -123,10 +122,10 @@ def _scored_file(
     That halves what can be right on evaluation rows, and costs far less among training rows.
     """
     patterns = find_accuracy(seen.recording.output)
-    if not patterns:
-        return None
     files = [each.inputs.train for each in candidates if each.inputs.others]
-    tell(f"running it {counted(len(files), 'more time')}, to see which file it evaluates on")
+    if not patterns or len(files) < 2:
+        return None
+    tell(f"running it {len(files)} more times, to see which file it evaluates on")
     scores = []
     for file in files:
         output = runs.observe({file.path: _half_noise(file)}).recording.output
@@ -134,9 +133,8 @@ def _scored_file(
             scores.append((read_accuracy(patterns[0], output), file.path))
         except Fail:
             return None
-    scores.sort()
-    is_clear = len(scores) > 1 and scores[1][0] - scores[0][0] >= _CLEAR_DIFFERENCE
-    return scores[0][1] if is_clear else None
+    (lowest, path), (second, _), *_ = sorted(scores)
+    return path if second - lowest >= _CLEAR_DIFFERENCE else None
 
 
 def _half_noise(rows: Dataset) -> bytes:
