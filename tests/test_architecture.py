@@ -60,8 +60,7 @@ def test_an_import_against_the_rules_fails_the_lint(tmp_path, file, source, rule
             "reprogate.doctor.inside_image reprogate_repros.checks.*",
             "packaging pefile pynvml",
         ),
-        # chardet is imported only for a data file, which a node never reads.
-        ("reprogate.envs.executors.ray_node", "chardet docker filelock packaging platformdirs uv"),
+        ("reprogate.envs.executors.ray_node", "docker filelock packaging platformdirs uv"),
     ],
     ids=["a worker", "an image", "a Ray node"],
 )

@@ -10,11 +10,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reprogate.api import events
     from reprogate.api.cell import Cell
     from reprogate.api.checks import Check, Survey
     from reprogate.api.extensions import Executor, Reporter
     from reprogate.api.fault import Fault
     from reprogate.api.findings import Finding
+    from reprogate.api.observation import Adapter, Detector, Recorder
+    from reprogate.api.recording import Process, Recording
     from reprogate.api.scenario import Scenario, scenario
     from reprogate.api.stops import Fail, Skip, Stopped, Unjudged
     from reprogate.api.target import Job, Target, Training
@@ -27,14 +30,19 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Adapter",
     "Cell",
     "CellResult",
     "Check",
+    "Detector",
     "Executor",
     "Fail",
     "Fault",
     "Finding",
     "Job",
+    "Process",
+    "Recorder",
+    "Recording",
     "Reporter",
     "Results",
     "Row",
@@ -48,6 +56,7 @@ __all__ = [
     "Unjudged",
     "UsageError",
     "Workers",
+    "events",
     "run",
     "scenario",
 ]
@@ -58,6 +67,8 @@ _HOMES = {
     "api.findings": ("Finding",),
     "api.extensions": ("Executor", "Reporter"),
     "api.fault": ("Fault",),
+    "api.observation": ("Adapter", "Detector", "Recorder"),
+    "api.recording": ("Process", "Recording"),
     "api.scenario": ("Scenario", "scenario"),
     "api.stops": ("Fail", "Skip", "Stopped", "Unjudged"),
     "api.target": ("Job", "Target", "Training"),
@@ -70,6 +81,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "events":
+        return importlib.import_module(f"{__name__}.api.events")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{home}"), name)

@@ -1,12 +1,20 @@
-"""The executors and reporters that come with reprogate, declared as any plugin's are."""
+"""The adapters, executors and reporters that come with reprogate, declared as any plugin's are."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
 
-from reprogate import Executor, Reporter
+from reprogate import Adapter, Executor, Reporter
 
 _FORMATS = ("json", "junit", "markdown", "html")
+
+
+def reprogate_adapters() -> list[Adapter]:
+    return [
+        Adapter("python", "sys", _lazy("runtime.observer.adapters.python.attach")),
+        Adapter("torch", "torch", _lazy("runtime.observer.adapters.torch.hooks.attach")),
+    ]
 
 
 def reprogate_executors() -> list[Executor]:
@@ -23,8 +31,9 @@ def reprogate_reporters() -> list[Reporter]:
 def _lazy(place: str) -> Callable[..., Any]:
     """Import on first use: each command needs few of these."""
 
-    def call(*arguments: object) -> Any:
+    @functools.cache
+    def load() -> Any:
         module, _, name = place.rpartition(".")
-        return getattr(importlib.import_module(f"reprogate.{module}"), name)(*arguments)
+        return getattr(importlib.import_module(f"reprogate.{module}"), name)
 
-    return call
+    return lambda *arguments: load()(*arguments)

@@ -1,15 +1,17 @@
 """The built-in plugin: faults, scenarios, the checks of ``doctor`` and the reference targets.
 
-It uses only reprogate's public API. A new fault or scenario is a new file in its folder.
+It uses only reprogate's public API. A new fault, scenario or detector is a new file in its folder.
 """
 
 from __future__ import annotations
 
 import importlib
 import pkgutil
+from types import ModuleType
+from typing import Any
 
-from reprogate import Check, Fault, Scenario, Target
-from reprogate_repros import checks, faults, scenarios
+from reprogate import Check, Detector, Fault, Scenario, Target
+from reprogate_repros import checks, detectors, faults, scenarios
 from reprogate_repros.targets import TARGETS
 
 
@@ -18,13 +20,11 @@ def reprogate_faults() -> list[Fault]:
 
 
 def reprogate_scenarios() -> list[Scenario]:
-    modules = pkgutil.iter_modules(scenarios.__path__, f"{scenarios.__name__}.")
-    return [
-        item
-        for module in modules
-        for item in vars(importlib.import_module(module.name)).values()
-        if isinstance(item, Scenario)
-    ]
+    return _declared_in(scenarios, Scenario)
+
+
+def reprogate_detectors() -> list[Detector]:
+    return _declared_in(detectors, Detector)
 
 
 def reprogate_targets() -> list[Target]:
@@ -33,3 +33,11 @@ def reprogate_targets() -> list[Target]:
 
 def reprogate_checks() -> list[Check]:
     return checks.checklist()
+
+
+def _declared_in(package: ModuleType, kind: type) -> list[Any]:
+    found = []
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        names = vars(importlib.import_module(module.name))
+        found += [item for item in names.values() if isinstance(item, kind)]
+    return found

@@ -7,9 +7,12 @@ import pytest
 import reprogate_repros
 from reprogate import Cell, Skip
 from reprogate.api.tasks import PLAIN
+from reprogate.project.plugins import load_catalogue
 from reprogate.runtime.installed import is_installed
 from reprogate.runtime.worker.watching import watch
 
+CATALOGUE = load_catalogue()
+OBSERVERS = {"observers": CATALOGUE.observers, "sources": CATALOGUE.sources}
 TARGETS = [each for each in reprogate_repros.reprogate_targets() if each.name in ("torch", "ort")]
 CELLS = [
     (scenario, variant, target)
@@ -36,7 +39,7 @@ def test_cell(scenario, variant, target, tmp_path):
         restarted=False,
         restart=lambda python: pytest.skip("needs a new interpreter"),
         suspect=lambda fault: None,
-        watch=partial(watch, None),
+        watch=partial(watch, OBSERVERS, None),
     )
     try:
         assert scenario.function(cell)

@@ -5,8 +5,8 @@ import io
 import pytest
 from packaging.version import Version
 
-from reprogate.causes.engine import triage
-from reprogate.causes.renames import all_renames
+from reprogate.causes.engine import explain_log
+from reprogate.causes.structure import all_renames
 from reprogate.project.plugins import load_catalogue
 
 CATALOGUE = load_catalogue()
@@ -15,7 +15,7 @@ GONE = "AttributeError: module 'pyarrow' has no attribute 'made_up'"
 
 
 def read(log):
-    return triage(io.BytesIO(log.encode()), "log", CATALOGUE)
+    return explain_log(io.BytesIO(log.encode()), "log", CATALOGUE)
 
 
 def traceback(error, *files):
@@ -24,7 +24,7 @@ def traceback(error, *files):
 
 
 def first(log):
-    found = read(log).diagnoses
+    found = read(log).findings
     facts = found[0].facts if found else {}
     return found and (found[0].fault, facts.get("package"), facts.get("caller"))
 
@@ -74,7 +74,7 @@ def test_what_says_nothing_of_versions_stays_unknown(log):
 
 def test_a_known_rename_gives_the_new_name_and_the_release():
     error = "TypeError: Trainer.__init__() got an unexpected keyword argument 'tokenizer'"
-    (found,) = read(error).diagnoses
+    (found,) = read(error).findings
     assert (found.fault, found.facts["requirement"]) == ("api-changed", "transformers<5.0")
     assert "processing_class=" in found.fix
 
@@ -87,7 +87,7 @@ def test_each_rename_has_one_release_and_a_source():
 
 def test_an_earlier_warning_is_used():
     warning = "a.py:3: FutureWarning: made_up is deprecated, use table instead\n"
-    plain, warned = (read(start + traceback(GONE, "a.py")).diagnoses[0] for start in ("", warning))
+    plain, warned = (read(start + traceback(GONE, "a.py")).findings[0] for start in ("", warning))
     assert (plain.confidence, warned.confidence) == ("possible", "likely")
     assert "use table instead" in warned.cause
 
@@ -115,7 +115,7 @@ PASTED = {
 def test_a_pasted_list_is_the_reporters_environment(kind):
     report = read(traceback(GONE, f"{SITE}/datasets/table.py") + "\n" + PASTED[kind])
     assert report.environment.packages == {"datasets": "2.14.4", "pyarrow": "21.0.0"}
-    assert report.diagnoses[0].facts["version"] == "21.0.0"
+    assert report.findings[0].facts["version"] == "21.0.0"
 
 
 def test_it_is_rebuilt_even_where_its_pins_conflict(folder, index):

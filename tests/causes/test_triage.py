@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from reprogate.causes import logs
-from reprogate.causes.engine import diagnose
+from reprogate.causes.engine import explain_log
 from reprogate.project.plugins import load_catalogue
 from reprogate_fixtures import path
 
@@ -20,7 +20,9 @@ IR = "Load model failed: Unsupported model IR version: 11, max supported IR vers
 
 
 def triage(log):
-    return diagnose(io.BytesIO(log if isinstance(log, bytes) else log.encode()), "log", CATALOGUE)
+    return explain_log(
+        io.BytesIO(log if isinstance(log, bytes) else log.encode()), "log", CATALOGUE
+    ).findings
 
 
 def faults(log):

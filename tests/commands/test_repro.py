@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from reprogate.causes.engine import diagnose
+from reprogate.causes.engine import explain_log
 from reprogate.project.plugins import load_catalogue
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,7 @@ def test_an_exported_script_reproduces_its_fault(folder, arguments):
     if arguments == ["empty-text-rows[whitespace]"]:  # a silent fault, which raises nothing
         assert ran.stderr == "loss: nan\n"
     else:
-        named = diagnose(io.BytesIO(ran.stderr.encode()), "log", CATALOGUE)
+        named = explain_log(io.BytesIO(ran.stderr.encode()), "log", CATALOGUE).findings
         assert {each.fault for each in named} & set(declared), ran.stderr
 
 

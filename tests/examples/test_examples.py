@@ -56,3 +56,19 @@ def test_the_plugin_installs_and_reaches_another_environment(folder, bare_python
     script = folder.path / "train.py"
     script.write_text(script.read_text().replace('row["label"]', 'row["label"].strip()'))
     assert folder.scenario("padded-labels", env=installed).code == 0
+
+    source = """
+        import sys
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        vectorizer = TfidfVectorizer()
+        vectorizer.fit_transform(open(sys.argv[1]))
+        vectorizer.fit_transform(["two words"])
+    """
+    folder.write("train.py", source), folder.write("rows.txt", "three more words")
+    ran = folder.diagnose("--", sys.executable, "train.py", "rows.txt", env=installed)
+    (found,) = ran.document["diagnoses"]
+    assert (ran.code, found["fault"], found["where"]["line"]) == (1, "vectorizer-refitted", 6)
+    assert "had 3 words, and now has 2" in found["evidence"][0]
+    folder.write("reprogate.toml", '[targets.t]\ncommand = "python train.py {train}"')
+    cell = folder.scenario("training-health", env=installed).cell
+    assert (cell["fault"], cell["where"]["line"]) == ("vectorizer-refitted", 6)

@@ -34,11 +34,14 @@ def catalogue():
 
 
 def log(content, folder):
-    from reprogate.causes.engine import diagnose
+    from reprogate.causes.engine import explain_log
     from reprogate.runtime.final_error import final_error
 
     final_error(content.decode(errors="replace"), "")
-    return [dataclasses.asdict(each) for each in diagnose(io.BytesIO(content), "log", catalogue())]
+    return [
+        dataclasses.asdict(each)
+        for each in explain_log(io.BytesIO(content), "log", catalogue()).findings
+    ]
 
 
 def data(content, folder):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.causes.engine import diagnose
+from reprogate.causes.engine import explain_log
 from reprogate.gate.request import Request
 from reprogate.gate.steps import run_quietly
 from reprogate.project.plugins import load_catalogue
@@ -84,7 +84,10 @@ def test_the_naive_targets_fail_with_the_libraries_own_errors(folder, monkeypatc
             assert any(wording in cell["signature"] for wording in wordings), cell
             if cell["signature"].startswith("exception"):
                 named = {
-                    each.fault for each in diagnose(io.BytesIO(cell["log"].encode()), "", catalogue)
+                    each.fault
+                    for each in explain_log(
+                        io.BytesIO(cell["log"].encode()), "", catalogue
+                    ).findings
                 }
                 assert named & set(catalogue.scenarios[cell["scenario"]].faults), cell
             assert cell["fault"] == fault, cell

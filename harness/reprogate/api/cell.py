@@ -116,7 +116,7 @@ class Cell:
             return self._judge_training(training, trial, layout)
         except Fail as wrong:
             if self.task.became_regression(trial, training.predictions):
-                wrong.fault = "labels-became-floats"
+                wrong.fault = "predicts-floats"
             raise
 
     def judge_learning(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from reprogate.api.checks import Check
 from reprogate.api.extensions import Executor, Reporter
 from reprogate.api.fault import Fault
+from reprogate.api.observation import Adapter, Detector
 from reprogate.api.scenario import Scenario
 from reprogate.api.target import Target
 
@@ -16,6 +17,8 @@ HOOKS: dict[str, type] = {
     "reprogate_scenarios": Scenario,
     "reprogate_targets": Target,
     "reprogate_checks": Check,
+    "reprogate_adapters": Adapter,
+    "reprogate_detectors": Detector,
     "reprogate_executors": Executor,
     "reprogate_reporters": Reporter,
 }

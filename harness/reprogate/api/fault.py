@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from reprogate.api.names import check_list, check_name
 
@@ -24,6 +24,9 @@ class Fault:
     :param check_findings: the findings of ``check`` that confirm it, under ``triage --data``.
     :param doctor_faults: the faults of ``doctor`` that confirm it, under ``triage --python``.
     :param found_by: the names of reprogate's own checks whose findings are this fault.
+    :param about: ``"packages"`` if other versions may fix it, ``"model"`` if the model's class and
+        head are among its facts, or ``"no-gpu"`` if it says that a GPU is absent.
+    :param is_silent: true if a program that logs it and exits 0 has the fault all the same.
     :param still_possible: why it is not ruled out when none of those is found.
     :param readings: what particular facts mean. Each has ``facts`` to match, and a ``meaning`` to
         put before the cause. Its own ``fix`` or ``still_possible`` (from findings to reasons)
@@ -45,6 +48,13 @@ class Fault:
     readings: Sequence[Mapping[str, Any]] = ()
     warnings: Sequence[str] = ()
     found_by: Sequence[str] = ()
+    about: Literal["", "packages", "model", "no-gpu"] = ""
+    is_silent: bool = False
+
+    @property
+    def patterns(self) -> list[str]:
+        """Those that name it in a scenario that provokes it."""
+        return [*self.signatures, *self.hints, *self.shows_as]
 
     def __post_init__(self) -> None:
         check_name("fault", self.id)

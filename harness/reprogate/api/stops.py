@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import traceback
 
+from reprogate.api.findings import Where
+
 
 class Skip(Exception):
     """The cell cannot run here. The message is the reason."""
@@ -18,10 +20,12 @@ class Fail(Exception):
 
     ``summary`` becomes the signature, so it must not change between runs. Measured numbers go in
     ``detail``. ``fault`` is the id of the fault that the evidence shows, if it shows one.
+    reprogate's own checks give their name there, which a fault has in ``found_by``.
     """
 
     kind = "wrong result"
     fault: str | None = None
+    line: Where | None = None  # of the user's code, as a detector found it
 
     def __init__(self, summary: str, detail: str = "", fault: str | None = None) -> None:
         super().__init__(f"{summary} ({detail})" if detail else summary)

@@ -1,185 +1,181 @@
-"""From a log to ranked diagnoses: the catalogue's patterns, and the structure of its traceback."""
+"""Naming causes. Every command asks here, so that one failure has one cause.
 
-import shlex
+The evidence, from the weakest: the catalogue's patterns anywhere in the log; those in the error
+that ended the program; its traceback's frames; and what detectors find in its recording.
+"""
+
+import contextlib
+import io
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, BinaryIO
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO
 
-from reprogate.api.fault import Fault
+from reprogate.api.checks import Survey
 from reprogate.api.findings import Finding
-from reprogate.causes.libraries import distribution
+from reprogate.api.observation import Observation
+from reprogate.api.recording import Recording
+from reprogate.causes.crash import Crash, read_crash
 from reprogate.causes.logs import Block, read_blocks
 from reprogate.causes.matcher import Match, Matcher
 from reprogate.causes.pasted_environment import read_environment
-from reprogate.causes.report import Facts, TriageReport
-from reprogate.causes.structure import Setting, describe_failure, explain
-from reprogate.causes.tracebacks import Traceback, tracebacks
+from reprogate.causes.ranking import rank
+from reprogate.causes.report import Environment, Failure
+from reprogate.causes.structure import explain_missing
+from reprogate.errors import UsageError
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.redaction import redact
-from reprogate.text import one_line
 
-_MOST_EVIDENCE = 3
-_SIGNATURE, _STRUCTURE, _FOREWARNED, _IN_WARNING, _HINT, _GUESS, _SYMPTOM = range(7, 0, -1)
 _LINES_PARSED = 4000  # at each end of a log
-_LONGEST_CHAIN = 4  # errors, each raised while handling the one before
+_EARLIER = "This was printed before the error, and may not be its cause."
 
 
-def diagnose(log: BinaryIO, name: str, catalogue: Catalogue) -> list[Finding]:
-    return triage(log, name, catalogue).diagnoses
+@dataclass
+class Explanation:
+    """``findings`` has the likeliest first."""
+
+    findings: list[Finding]
+    failure: Failure | None = None
+    environment: Environment | None = None
+    code: list[str] = field(default_factory=list)  # what its tracebacks show of the source
+
+    @property
+    def fault(self) -> str | None:
+        """The one fault to name, for a command that has room for no doubt."""
+        is_sure = bool(self.findings) and self.findings[0].confidence == "likely"
+        return self.findings[0].fault if is_sure else None
 
 
-def triage(
-    log: BinaryIO,
-    name: str,
+@dataclass
+class _Log:
+    matches: Sequence[Match] = ()
+    start: Sequence[str] = ()
+    end: Block = field(default_factory=lambda: Block(1, []))
+
+
+def explain_log(log: BinaryIO, name: str, catalogue: Catalogue) -> Explanation:
+    """Explain a log of any size. It may list the reporter's packages."""
+    read = _read(log, name, catalogue)
+    environment = read_environment(
+        [*read.start, *(read.end.lines if read.end.first_line > 1 else ())]
+    )
+    crash = read_crash(read.end, environment.packages if environment else {})
+    return replace(_explain(read, crash, catalogue), environment=environment)
+
+
+def explain_failure(
+    recording: Recording,
     catalogue: Catalogue,
-    setting: Setting | None = None,
-    chain: Sequence[Traceback] = (),
-    admit: Callable[..., None] | None = None,
-) -> TriageReport:
-    """List a log's faults, strongest evidence first, then earliest: causes precede effects.
+    log: bytes | None = None,
+    survey: Survey | None = None,
+) -> Explanation:
+    """Explain how a program failed. ``log`` may hold more of its output than the recording does."""
+    read = _read_output(recording, log, catalogue)
+    crash = read_crash(read.end, survey.packages if survey else {}, recording, survey)
+    explanation = _explain(read, crash, catalogue)
+    findings = _sharpen(explanation.findings, recording, catalogue)
+    for finding in findings:
+        finding.where, finding.lines = crash.failure.where if crash.failure else None, []
+        crash.add_facts(finding, catalogue.fault_of(finding))
+    return replace(explanation, findings=findings)
 
-    ``setting`` and the ``chain`` of errors are for a process that was seen live. ``admit`` is
-    told of the code that the log's tracebacks show.
-    """
+
+def explain_text(text: str, catalogue: Catalogue) -> Explanation:
+    """Explain an error's message, or a few lines of output."""
+    read = _read_output(Recording(output=text), None, catalogue)
+    return _explain(read, read_crash(read.end, {}), catalogue)
+
+
+def explain_success(
+    recording: Recording, catalogue: Catalogue, log: bytes | None = None
+) -> Observation:
+    """Look for silent faults in a program that exited 0."""
+    seen = Observation.of(recording, catalogue.detectors.values())
+    for finding in seen.findings:
+        details = "; ".join(finding.evidence)
+        finding.evidence = [
+            redact(f"{finding.message} ({details})" if details else finding.message)
+        ]
+        _describe(finding, catalogue)
+    for logged in rank(_read_output(recording, log, catalogue).matches, None, catalogue, {}):
+        if logged.confidence == "likely" and catalogue.fault_of(logged).is_silent:
+            seen.findings.append(replace(logged, lines=[]))
+    return seen
+
+
+def _explain(log: _Log, crash: Crash, catalogue: Catalogue) -> Explanation:
+    structural = explain_missing(crash, catalogue, [*log.start, *log.end.lines])
+    findings = rank(log.matches, structural, catalogue, crash.versions)
+    if crash.text:
+        matches = _read(io.BytesIO(crash.text.encode(errors="replace")), "", catalogue).matches
+        at_end = structural and replace(structural, lines=[crash.line_of(structural.message)])
+        final = [
+            replace(each, lines=[]) for each in rank(matches, at_end, catalogue, crash.versions)
+        ]
+        findings = _final_first(final, findings, crash.is_exception, catalogue)
+    if shadow := crash.shadowing_module(catalogue):
+        findings = [_describe(shadow, catalogue)]
+    for finding in findings:
+        finding.where = crash.failure.where if crash.failure else None
+    code = [call.code for traceback in crash.chain for call in traceback.calls]
+    return Explanation(findings, crash.failure, code=code)
+
+
+def _final_first(
+    final: list[Finding], logged: list[Finding], is_exception: bool, catalogue: Catalogue
+) -> list[Finding]:
+    """Put first what explains the error that ended the program. It went on after all the rest."""
+    explains = {each.fault for each in final}
+    findings = [*logged, *(f for f in final if all(f.fault != each.fault for each in logged))]
+    if not is_exception or any(catalogue.fault_of(each).symptom for each in final):
+        return findings
+    for each in findings:
+        if each.fault not in explains:
+            each.confidence, each.cause = "possible", f"{_EARLIER} {each.cause}"
+    is_sure = {each.fault for each in final if each.confidence == "likely"}
+    return sorted(findings, key=lambda each: bool(is_sure) and each.fault not in explains)
+
+
+def _sharpen(findings: list[Finding], recording: Recording, catalogue: Catalogue) -> list[Finding]:
+    """Put first what detectors find. It replaces the findings that rest on the same evidence."""
+    if not recording.processes:
+        return findings
+    seen = Observation.of(replace(recording, suspects=findings), catalogue.detectors.values())
+    evidence = {line for each in seen.findings for line in each.evidence}
+    for found in seen.findings:
+        logged = next((each for each in findings if each.fault == found.fault), None)
+        if logged:
+            found.cause, found.next = found.cause or logged.cause, found.next or logged.next
+        _describe(found, catalogue)
+    faults = {each.fault for each in seen.findings}
+    others = [f for f in findings if f.fault not in faults and evidence.isdisjoint(f.evidence)]
+    return [*seen.findings, *others]
+
+
+def _describe(finding: Finding, catalogue: Catalogue) -> Finding:
+    """Fill in what a finding leaves to its fault."""
+    fault = catalogue.fault_of(finding)
+    finding.cause = finding.cause or fault.cause
+    finding.fix = finding.fix or fault.fix
+    finding.next = finding.next or list(fault.next)
+    return finding
+
+
+def _read_output(recording: Recording, log: bytes | None, catalogue: Catalogue) -> _Log:
+    content = recording.output.encode(errors="replace") if log is None else log
+    with contextlib.suppress(UsageError):  # it may be empty, or binary
+        return _read(io.BytesIO(content), "", catalogue)
+    return _Log()
+
+
+def _read(log: BinaryIO, name: str, catalogue: Catalogue) -> _Log:
+    """Match the whole of a log, and keep its first and its last lines."""
     matcher, start, last = Matcher(catalogue.faults.values()), list[str](), deque[Block](maxlen=2)
     for block in read_blocks(log, name):
         matcher.feed(block)
         start = start or block.lines[:_LINES_PARSED]
         last.append(block)
-    end = _end_of(last)
-    environment = read_environment([*start, *(end.lines if end.first_line > 1 else ())])
-    setting = setting or Setting(environment.packages if environment else {})
-    printed = [replace(each, at=each.at + end.first_line - 1) for each in tracebacks(end.lines)]
-    if admit:
-        admit(*(call.code for each in printed[-_LONGEST_CHAIN:] for call in each.calls))
-    places = {each.error: each.at for each in printed}
-    chain = [replace(each, at=places.get(each.error, -1)) for each in chain] or printed
-    chain = chain[-_LONGEST_CHAIN:]
-    structural = _from_structure(chain, setting, catalogue, [*start, *end.lines])
-    diagnoses = _ranked(matcher.matches, structural, catalogue, setting)
-    # A wrapper's own traceback is often pasted without its frames.
-    last_error = next((each for each in reversed(chain) if each.calls), chain and chain[-1])
-    failure = describe_failure(last_error, setting) if last_error else None
-    for diagnosis in diagnoses:
-        diagnosis.where = failure.where if failure else None
-    steps = [] if diagnoses else ["reprogate diagnose -- COMMAND"]
-    if steps and failure and failure.raised_in:
-        steps.append("reprogate bisect --good OLD --bad NEW -- COMMAND")
-    return TriageReport(diagnoses=diagnoses, failure=failure, environment=environment, next=steps)
-
-
-def _end_of(blocks: Sequence[Block]) -> Block:
-    """Give the last lines of the last two blocks, which overlap."""
-    first, last = blocks[0], blocks[-1]
-    lines = [*first.lines[: last.first_line - first.first_line], *last.lines]
+    before, final = last[0], last[-1]  # they overlap
+    lines = [*before.lines[: final.first_line - before.first_line], *final.lines]
     skipped = max(0, len(lines) - _LINES_PARSED)
-    return Block(first.first_line + skipped, lines[skipped:])
-
-
-def _from_structure(
-    chain: Sequence[Traceback], setting: Setting, catalogue: Catalogue, lines: Sequence[str]
-) -> Finding | None:
-    """Explain the last error, or one that it wraps. An error that was handled is only possible."""
-    explained = [(each, explain(each, setting, catalogue.faults, lines)) for each in chain]
-    found = [(each, diagnosis) for each, diagnosis in reversed(explained) if diagnosis]
-    if not found:
-        return None
-    name = found[0][1].facts.get("name")
-    # A wrapper repeats the message, and the first error has the frames that tell who asked.
-    same = [pair for pair in found if pair[1].facts.get("name") == name and pair[0].calls]
-    diagnosis = (same[-1] if same else found[0])[1]
-    if found[0][0] is not chain[-1] and "import" not in chain[-1].error.lower():
-        diagnosis.confidence = "possible"
-    diagnosis.lines = list(filter(None, diagnosis.lines))
-    return diagnosis
-
-
-def _ranked(
-    matches: Sequence[Match], structural: Finding | None, catalogue: Catalogue, setting: Setting
-) -> list[Finding]:
-    by_fault: dict[str, list[Match]] = {}
-    for match in sorted(matches, key=lambda each: -_strength(each)):
-        by_fault.setdefault(match.fault.id, []).append(match)
-    explained = {m.line for m in matches if _strength(m) >= _IN_WARNING}
-    ranks = []
-    for found in by_fault.values():
-        strength = _strength(found[0])
-        if strength == _HINT and any(match.kind == "warning" for match in found):
-            strength = _FOREWARNED
-        # A hint says nothing where a signature has already explained its line.
-        says_more = any(m.kind == "signature" or m.line not in explained for m in found)
-        if strength and says_more:
-            order = -strength, -len(found) if strength == _HINT else 0, found[0].line
-            ranks.append((order, _diagnosis(found, strength, catalogue, setting)))
-    if structural:
-        rivals = {
-            m.line for m in matches if _strength(m) == _SIGNATURE and m.fault.id != structural.fault
-        }
-        twin = next((pair for pair in ranks if pair[1].fault == structural.fault), None)
-        sure = structural.confidence == "likely"
-        order = -(_STRUCTURE if sure else _GUESS), 0, 0
-        if rivals.isdisjoint(structural.lines) and not (twin and "package" in twin[1].facts):
-            structural.confidence = (
-                "likely" if twin and twin[1].confidence == "likely" else structural.confidence
-            )
-            ranks = [pair for pair in ranks if pair is not twin]
-            ranks.append((min(order, twin[0]) if twin else order, structural))
-    return [diagnosis for _, diagnosis in sorted(ranks, key=lambda pair: pair[0])]
-
-
-def reading_of(fault: Fault, facts: Mapping[str, object]) -> Mapping[str, Any]:
-    """Give the first of the fault's readings that these facts match, or an empty one."""
-    return next((each for each in fault.readings if each["facts"].items() <= facts.items()), {})
-
-
-def _strength(match: Match) -> int:
-    if match.kind == "warning":
-        return 0
-    if match.fault.symptom:
-        return _SYMPTOM
-    return _HINT if match.kind == "hint" else _IN_WARNING if match.is_warning else _SIGNATURE
-
-
-def _diagnosis(
-    matches: list[Match], strength: int, catalogue: Catalogue, setting: Setting
-) -> Finding:
-    fault = matches[0].fault
-    facts = {name: value for match in reversed(matches) for name, value in match.facts.items()}
-    facts = _with_package(facts, fault, setting)
-    evidence = sorted(list({m.line: m.text for m in matches}.items())[:_MOST_EVIDENCE])
-    reading = reading_of(fault, facts)
-    fix = reading.get("fix", fault.fix)
-    needed = facts.get("requirement")
-    install = [shlex.join(["pip", "install", str(needed)])] if needed else []
-    return Finding(
-        fault=fault.id,
-        message="",
-        confidence="possible"
-        if matches[0].kind == "hint" and strength != _FOREWARNED
-        else "likely",
-        evidence=[one_line(redact(text), 600) for _, text in evidence],
-        lines=[line for line, _ in evidence],
-        facts=facts,
-        cause=f"{reading.get('meaning', '')} {fault.cause}".strip(),
-        fix=fix,
-        next=[*install, *fault.next, *_repros(fault.id, catalogue)] or [fix],
-    )
-
-
-def _with_package(facts: Facts, fault: Fault, setting: Setting) -> Facts:
-    """Spell the distribution to change in the usual way, with its version and what is required."""
-    facts = {**facts, **reading_of(fault, facts).get("adds", {})}
-    if "package" in facts:
-        package = facts["package"] = distribution(str(facts["package"]))
-        if "specifier" in facts:
-            facts["requirement"] = package + str(facts.pop("specifier")).replace(" ", "")
-        if package in setting.versions:
-            facts.setdefault("version", setting.versions[package])
-    return facts
-
-
-def _repros(fault: str, catalogue: Catalogue) -> Iterable[str]:
-    scenarios = [each for each in catalogue.scenarios.values() if fault in each.faults]
-    for scenario in sorted(scenarios, key=lambda each: list(each.faults).index(fault))[:1]:
-        yield f"reprogate repro {scenario.id}"
+    return _Log(matcher.matches, start, Block(before.first_line + skipped, lines[skipped:]))

@@ -39,6 +39,8 @@ _SAME_NAME = """
     unidecode urllib3 wandb werkzeug xgboost xlrd xxhash
 """
 KNOWN = _RENAMED | {name: name.replace("_", "-").lower() for name in _SAME_NAME.split()}
+# Scripts are often rightly named after these two, in projects that never import them.
+SELDOM_SCRIPTS = KNOWN.keys() - {"evaluate", "datasets"}
 # What `doctor --probe` imports, each after those that it builds on.
 _STACK = """
     numpy scipy pyarrow pandas sklearn onnx safetensors sentencepiece huggingface_hub tokenizers
@@ -66,11 +68,11 @@ _CLASSES = {
 
 
 def distribution(module: str) -> str:
-    """Give the usual name of the distribution that holds a module."""
+    """Return the usual name of the distribution that holds a module."""
     top = module.partition(".")[0]
     return KNOWN.get(top) or top.replace("_", "-").lower()
 
 
 def home_of(name: str) -> str | None:
-    """Give the top-level module of a well-known class or function."""
+    """Return the top-level module of a well-known class or function."""
     return next((home for home, names in _CLASSES.items() if re.fullmatch(names, name)), None)

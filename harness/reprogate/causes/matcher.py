@@ -4,6 +4,7 @@ One Aho-Corasick pass finds each pattern's key phrase. Only there is the pattern
 """
 
 import bisect
+import functools
 import itertools
 import re
 from collections import defaultdict
@@ -110,8 +111,9 @@ class Matcher:
         yield from ((index, 0, len(text)) for index in self._everywhere)
 
 
+@functools.cache
 def key_phrases(pattern: str) -> list[str]:
-    """Give lower-case phrases of which every match holds one, or ``[""]`` if there are none.
+    """Return lower-case phrases of which every match holds one, or ``[""]`` if there are none.
 
     Each is the longest plain text of one alternative, outside any group.
     """

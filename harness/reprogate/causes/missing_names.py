@@ -11,10 +11,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reprogate.causes.libraries import GONE_FROM_PYTHON, KNOWN, home_of
+from reprogate.causes.libraries import GONE_FROM_PYTHON, KNOWN, SELDOM_SCRIPTS, home_of
 from reprogate.causes.tracebacks import PYTHON, Call, library_of
 
-SKEW, CHANGED, ABSENT = "library-version-skew", "api-changed", "missing-package"
+# The names of these three checks, as faults have them in `found_by`.
+LIBRARY_ASKS, CODE_ASKS = "library-asks-for-absent-name", "code-asks-for-absent-name"
+NOT_INSTALLED = "module-not-installed"
 MODULE, NAME, ATTRIBUTE, ARGUMENT = "module", "name", "attribute", "argument"
 
 _CALLED = r"(?:(?P<owner>\w{1,80})(?:\.[\w<>]{1,80})?)?\(\) "
@@ -38,8 +40,6 @@ _WORDINGS = [
         (ARGUMENT, rf"\b{_CALLED}takes .{{1,40}} arguments? (?:but |\()\d+(?P<name>)"),
     )
 ]
-# Scripts are often rightly named after these two, in projects that never import them.
-_SHADOWED = KNOWN.keys() - {"evaluate", "datasets"}
 _LOOKUPS = ("__getattr__", "__getattribute__", "_get_module", "_getattr_migration")
 _FORWARDS = re.compile(r"\(.*\*\*?\w*(?:args|kw)|getattr\(")
 _WRAPPERS = re.compile(r"(?i)wrap|inner|decorat|_call_impl")
@@ -64,19 +64,19 @@ class Missing:
     crosses: bool = False  # the asker was itself just called by another library
 
     @property
-    def fault(self) -> str | None:
+    def check(self) -> str | None:
         if self.kind == MODULE and self.home is None:
-            return ABSENT
+            return NOT_INSTALLED
         if self.is_users or (self.asker and self.asker == self.home):
             return None
         if self.kind == ATTRIBUTE and _VALUES.fullmatch(self.owner):
             return None
         if self.asker:
-            return SKEW if self.home or self.crosses or self.kind == NAME else None
+            return LIBRARY_ASKS if self.home or self.crosses or self.kind == NAME else None
         # An object of an unknown class is as often the user's own, and of the wrong kind.
         # So is an unknown function that gets too many arguments, or a module that goes unnamed.
         vague = self.kind == ATTRIBUTE or not self.name or self.owner == "module"
-        return CHANGED if self.user_asks and (self.home or not vague) else None
+        return CODE_ASKS if self.user_asks and (self.home or not vague) else None
 
 
 def find_missing(
@@ -92,7 +92,8 @@ def find_missing(
 def shadows(call: Call) -> bool:
     """Say whether a frame's file is the user's, and has the name of a well-known library."""
     return (
-        call.library is None and re.split(r"[/\\]", call.file)[-1].removesuffix(".py") in _SHADOWED
+        call.library is None
+        and re.split(r"[/\\]", call.file)[-1].removesuffix(".py") in SELDOM_SCRIPTS
     )
 
 
@@ -133,7 +134,7 @@ def _missing(
 
 
 def _asking_call(kind: str, calls: Sequence[Call]) -> tuple[Call | None, str | None]:
-    """Give the frame that wanted the missing thing, and any library that only passed it on."""
+    """Return the frame that wanted the missing thing, and any library that only passed it on."""
     passed_through = None
     for call in reversed(calls):
         forwards = _FORWARDS.search(call.source) or _WRAPPERS.search(call.function)

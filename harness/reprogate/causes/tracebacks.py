@@ -34,6 +34,7 @@ _ERROR = re.compile(
 _CODE_FILE = re.compile(r"\.(?:py[xi]?|ipynb)(?:#|$)|^(?:Cell|Input) In|^<(?:ipython|command)-")
 _TYPED = re.compile(r"(?:\w+\.)*[A-Z]\w*: ")
 _STARTS = re.compile(r"Traceback \(most recent")
+_CHAINS = ("During handling of the above", "The above exception was the direct")
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(?:[^/]+\.egg/)?(\w+)")
 _STANDARD = re.compile(r"(?i)^<frozen |/lib/python[\d.]+/|python[\d.]*/lib/|/envs/[^/]+/lib/")
 _OBSERVER = "/reprogate/runtime/"
@@ -64,19 +65,22 @@ class Traceback:
     error: str
     calls: Sequence[Call]  # innermost last
     at: int = 0  # the index of the error's line
+    wraps_the_last: bool = False  # it was raised from the error above it, or while handling that
 
 
 def tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
     """Yield each error with the frames above it. An error may come with none."""
     calls: list[Call] = []
-    source_follows = False
+    source_follows = wraps = False
     for at, whole in enumerate(lines):
         line = whole[:_LONGEST_LINE]
         if _STARTS.search(line):
             calls = []
+        elif line.startswith(_CHAINS):
+            wraps = True
         elif error := _ERROR.match(line):
-            yield Traceback((error["error"] or error["bare"]).strip(" `"), calls, at)
-            calls = []
+            yield Traceback((error["error"] or error["bare"]).strip(" `"), calls, at, wraps)
+            calls, wraps = [], False
         elif call := _call(line):
             calls.append(call)
             source_follows = True
@@ -89,7 +93,7 @@ def tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
 
 
 def library_of(file: str) -> str | None:
-    """Give the top-level module of an installed file, going by its path alone."""
+    """Return the top-level module of an installed file, going by its path alone."""
     path = re.sub(r"\\+", "/", file)
     if _OBSERVER in path:
         return PYTHON

@@ -39,9 +39,9 @@ def examine(
     catalogue = project_catalogue(config)
     checks = list(catalogue.checks.values())
     if probe_timeout is not None:
-        from reprogate.doctor.probing import probe_check
+        from reprogate.doctor.probe_findings import probe_check
 
-        checks.append(probe_check(catalogue.faults, probe_timeout))
+        checks.append(probe_check(catalogue, probe_timeout))
     return run_checks(survey, checks)
 
 

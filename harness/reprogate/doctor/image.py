@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from reprogate.api.findings import Finding
 from reprogate.doctor.checklist import DoctorReport, make_report
-from reprogate.doctor.probing import Probed, read_probes
+from reprogate.doctor.probe_findings import read_probes
+from reprogate.doctor.probing import Probed
 from reprogate.envs.container import Container
 from reprogate.envs.devices import gpus_up_to, visible_gpus
 from reprogate.envs.executors.local import WORKER_ENVIRON
@@ -76,5 +77,5 @@ def examine_image(
         raise UsageError(f"the checks cannot run in {image}: {said}") from None
     if probe_timeout is not None:
         probes = [Probed(*each) for each in reply["probes"]]
-        found.append(("probe", list(read_probes(probes, catalogue.faults, gpu))))
+        found.append(("probe", list(read_probes(probes, catalogue, gpu))))
     return make_report(found, requires_cuda=gpu is not None)

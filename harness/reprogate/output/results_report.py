@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from reprogate.output.layout import NEEDS_ATTENTION, CellGroup, Matrix, folded, group_cells
 from reprogate.project.report import Fact, Grid, Note, Report, Section, Style
+from reprogate.project.stored.cell_key import CONTROL
 from reprogate.project.stored.results import CellResult, Results
 from reprogate.text import one_line, printable
 
@@ -75,7 +76,7 @@ class ResultsReport(Report):
         return notes
 
     def _log(self, cell: CellResult) -> list[Fact]:
-        unexplained = cell.verdict == "error" or cell.fault in (None, "fails-on-clean-data", "hang")
+        unexplained = cell.fault is None or cell.scenario == CONTROL or cell.timed_out
         log = printable(cell.log).strip().splitlines()
         if log and cell.outcome != "pass" and (self.verbose or unexplained):
             return [Fact("log", "\n".join(log if self.verbose else log[-_LOG_LINES:]), "quote")]

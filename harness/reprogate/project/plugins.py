@@ -17,6 +17,8 @@ from reprogate.api.checks import Check
 from reprogate.api.declarations import HOOKS, declared, name_of
 from reprogate.api.extensions import Executor, Reporter
 from reprogate.api.fault import Fault
+from reprogate.api.findings import Finding
+from reprogate.api.observation import Adapter, Detector
 from reprogate.api.scenario import Scenario
 from reprogate.api.stops import describe
 from reprogate.api.target import Target
@@ -43,6 +45,8 @@ class Catalogue:
     scenarios: dict[str, Scenario] = field(default_factory=dict)
     targets: dict[str, Target] = field(default_factory=dict)
     checks: dict[str, Check] = field(default_factory=dict)
+    adapters: dict[str, Adapter] = field(default_factory=dict)
+    detectors: dict[str, Detector] = field(default_factory=dict)
     executors: dict[str, Executor] = field(default_factory=dict)
     reporters: dict[str, Reporter] = field(default_factory=dict)
     homes: dict[tuple[str, str], str] = field(default_factory=dict)  # (kind, name) to module
@@ -52,6 +56,18 @@ class Catalogue:
     def ready_environments(self) -> dict[str, Sequence[str]]:
         """The requirements of every environment that a scenario ships, by name."""
         return {k: v for each in self.scenarios.values() for k, v in each.environments.items()}
+
+    @property
+    def observers(self) -> list[str]:
+        """The plugins that declare adapters or detectors."""
+        homes = (
+            home for (kind, _), home in self.homes.items() if kind in ("adapters", "detectors")
+        )
+        return list(dict.fromkeys(homes))
+
+    def fault_of(self, finding: Finding) -> Fault:
+        """Return a finding's fault. One that no plugin declares says nothing of itself."""
+        return self.faults.get(finding.fault or "") or Fault("unknown", cause="", fix="")
 
     def fault_found_by(self, check: str) -> str | None:
         """Give the id of the fault that declares one of reprogate's own checks in ``found_by``."""

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from reprogate.runtime.frames import Frame, dotnet_frames, python_frames
+from reprogate.text import without_colours
 
 _MOST_LINES = 12
 _LONGEST_LINE = 2000
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _RANK = re.compile(r"^\[rank\d+\]: ?")
 _PYTHON_START = re.compile(r"Traceback \(most recent call last\)|^  File \".*\", line \d+$")
 _PYTHON_END = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
@@ -58,7 +58,7 @@ def final_error(stderr: str, stdout: str) -> FinalError | None:
 
 def _lines(text: str) -> list[str]:
     # A carriage return redraws a progress bar: each drawing counts as a line of its own.
-    lines = re.split(r"\r\n?|\n", _ESCAPES.sub("", text))
+    lines = re.split(r"\r\n?|\n", without_colours(text))
     return [_RANK.sub("", line[:_LONGEST_LINE]).rstrip() for line in lines]
 
 

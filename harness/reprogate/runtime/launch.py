@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.runtime.final_error import FinalError, final_error
-from reprogate.runtime.frames import Frame, dumped_frames, without_dumps
+from reprogate.runtime.frames import dumped_frames, without_dumps
 from reprogate.runtime.nan_loss import NanWatch
 from reprogate.runtime.output import Tail
 from reprogate.runtime.workspace import Workspace
@@ -37,17 +38,6 @@ class Command:
     body: Callable[[], object] | None = None
     stdout: Sequence[Sink] = ()  # each gets the whole stream, as it comes
     stderr: Sequence[Sink] = ()
-
-
-@dataclass(frozen=True)
-class Recording:
-    """How a command ended. ``stop`` is ``None`` if it succeeded."""
-
-    stop: Stopped | None
-    losses: Sequence[float]  # a NaN, if it printed one
-    output: str  # the end of each stream
-    frames: Sequence[Frame] = ()  # the stack of its error
-    code: int | None = None  # negative for a signal, and None if it was given up
 
 
 class _Stream:

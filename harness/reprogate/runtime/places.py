@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+from reprogate.api.findings import Where
 from reprogate.api.stops import Fail, Stopped
 from reprogate.runtime.frames import Frame
 from reprogate.runtime.protocol import Place
@@ -62,6 +63,12 @@ def users_place(frames: Sequence[Frame], roots: Sequence[Path], own: str = "") -
     return min(found, key=lambda each: each[0])[1] if found else None
 
 
+def users_line(frames: Sequence[Frame], own: str = "") -> Where | None:
+    """The same for the working folder, as a finding has it."""
+    place = users_place(frames, [Path.cwd()], own)
+    return Where(place["file"], place["line"], place["cell"]) if place else None
+
+
 def frame_in_notebook(notebook: Path, line: int, text: str) -> Frame:
     """Find the cell that holds a line which a kernel ran, best at the same line number."""
     found = [
@@ -75,6 +82,10 @@ def frame_in_notebook(notebook: Path, line: int, text: str) -> Frame:
 
 def place_of(error: BaseException, own: str) -> Place | None:
     """Give the user's line behind a failure that was raised in this process."""
+    if isinstance(error, Fail) and error.line:
+        file, line, cell = error.line.file, error.line.line, error.line.cell
+        source = _source(Path.cwd() / file, cell, line).strip()[:_LONGEST_SOURCE]
+        return Place(file=file, line=line, cell=cell, source=source)
     cause: BaseException | None = error
     while isinstance(cause, Fail) and not isinstance(cause, StoppedAt):
         cause = cause.__cause__

@@ -88,6 +88,7 @@ class Launch(Boot):
     """The settings of one server. Tasks with equal launches share it."""
 
     plugins: list[str]
+    observers: list[str]  # the plugins with adapters or detectors
     preload: list[str]
     warm: str | None  # the target whose imports it learns and shares
     import_timeout: float
@@ -130,6 +131,7 @@ class Task(_AnyTask, total=False):
     warmth: Warmth
     leftovers: list[str]  # files of an earlier run, to hide from the target
     is_control: bool
+    is_observed: bool  # record the target, so that its failure can be explained
     started_again: bool
 
 
@@ -154,6 +156,7 @@ class Answer(_AnyAnswer, Account, total=False):
     kind: str  # of a failure
     detail: str
     fault: str | None  # as the failure's own evidence shows it
+    events: list[tuple[int, list[str]]]  # the last of each process, if it was observed
     where: Place | None
     metrics: dict[str, float]
     curves: dict[str, list[float | None]]

@@ -48,6 +48,23 @@ MORE_BUGS = {
         "self.head(self.dropout(pooled))",
         "(odds := self.head(pooled).exp()) / odds.sum(1, keepdim=True)",
     ],
+    "a layer built in forward": ["self.dropout(pooled)", "nn.Linear(WIDTH, WIDTH)(pooled)"],
+    "nothing trainable": [
+        "for _epoch",
+        "model.requires_grad_(False)\n"
+        "model.tokens.register_forward_hook(lambda _, __, out: out.requires_grad_())\nfor _epoch",
+    ],
+    "a hidden state that is kept, and no mask": [
+        "self.head = ",
+        "self.recurrent, self.hidden = nn.GRU(WIDTH, WIDTH), None\n        self.head = ",
+        "(states * real).sum(1) / real.sum(1)",
+        "self.recurrent(states.transpose(0, 1)[:, :1], self.hidden)[1]\n"
+        "        self.hidden, pooled = pooled.detach(), states.mean(1) + pooled[0]",
+    ],
+    "attention that always drops": [
+        "self.dropout(pooled)",
+        "nn.functional.scaled_dot_product_attention(*[pooled[:, None]] * 3, dropout_p=0.1)[:, 0]",
+    ],
     "mean over a fixed length": [
         *REWRITES[PLAIN]["a fixed length"],
         *BUGS[PLAIN]["mean over padding"],
@@ -94,6 +111,28 @@ MORE_REWRITES = {
         "(states * real).sum(1) / real.sum(1)",
         "self.convolution(self.tokens(ids).transpose(1, 2)).amax(2)",
     ],
+    "gradients assigned from autograd.grad": [
+        CLEAR,
+        "",
+        "        loss.backward()\n",
+        lines(
+            "every = list(model.parameters())",
+            "for each, gradient in zip(every, torch.autograd.grad(loss, every)):",
+            "    each.grad = gradient",
+        ),
+    ],
+    "gradients added up elsewhere, as Opacus does": [
+        STEP + CLEAR,
+        lines(
+            "for each in model.parameters():",
+            "    each.total = getattr(each, 'total', 0) + each.grad",
+            "    if _step % 2:",
+            "        each.grad, each.total = each.total, 0",
+            "if _step % 2:",
+            "    optimizer.step()",
+        )
+        + CLEAR,
+    ],
     "TorchScript and a pickle of the model": [
         "model.eval()\n",
         "model.eval()\n__import__('pickle').dumps(model)\nmodel = torch.jit.script(model)\n",
@@ -121,6 +160,10 @@ EXPECTED = {
     "detached features": (NOT_UPDATED, "self.tokens(ids)", "no gradient of the loss reaches"),
     "zero_grad within accumulation": (NOT_UPDATED, "loss.backward()", "before a step had used"),
     "a layer in a plain list": (NOT_UPDATED, "AdamW(", "unregistered parameter of shape [32, 32]"),
+    "a layer built in forward": (NOT_UPDATED, "nn.Linear(WIDTH, WIDTH)", "built anew"),
+    "nothing trainable": (NOT_UPDATED, "optimizer.step()", "no parameter of the optimizer"),
+    "a hidden state that is kept, and no mask": (PADDING, "model(ids)", "gives outputs"),
+    "attention that always drops": (DROPOUT, "def forward", "scaled_dot_product_attention runs"),
     "never back to train()": ("training-in-eval-mode", "model(ids)", "its last 57 steps"),
     "NLL on raw logits": ("log-softmax-missing", "nll_loss(", "a linear layer"),
     "mean over padding after packing": (PADDING, "model(ids)", "alone and padded to"),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import textwrap
 
 import pytest
@@ -79,6 +80,26 @@ def test_a_notebook(folder):
 def test_frameworks(folder, program, bug, fault, line):
     (cell,) = watch(write_program(folder, program, BUGS[program][bug]))
     assert (cell.fault, cell.where.file) == (fault, program) and line in cell.source_line
+
+
+@pytest.mark.parametrize(
+    ("mode", "fault"), [("", "training-in-eval-mode"), (".train()", None), (".eval()", None)]
+)
+def test_a_pretrained_model_that_nobody_has_switched_to_training(folder, mode, fault):
+    source = f"""
+        import sys, torch
+        class Encoder(torch.nn.Sequential):
+            @classmethod
+            def from_pretrained(cls):  # as in transformers, which takes long to import
+                return cls(torch.nn.Linear(2, 2), torch.nn.Dropout()).eval()
+        model = Encoder.from_pretrained(){mode}
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        for _ in range(6):
+            optimizer.zero_grad(), model(torch.ones(2)).sum().backward(), optimizer.step()
+    """
+    folder.write("train.py", source)
+    found = folder.diagnose("--", sys.executable, "train.py").document["diagnoses"]
+    assert [each["fault"] for each in found] == [fault] * bool(fault)
 
 
 @pytest.mark.parametrize("isolation", ["fork", "fresh"])

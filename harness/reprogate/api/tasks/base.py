@@ -199,7 +199,7 @@ class Task(ABC):
         predictions.check_no_fall(then, now, self.metric_name)
 
     def fault_in(self, answers: Sequence[AnsweredRow]) -> str | None:
-        """Name the fault that wrong answers show by their pattern, if they show one."""
+        """Name the pattern that wrong answers show, if any. A fault has it in ``found_by``."""
         return None
 
     def became_regression(self, trial: Trial, given: Sequence[object] | None) -> bool:

@@ -72,11 +72,11 @@ class MultiLabel(Task):
         several = [a for a in answers if len(self.names(a.row.label)) > 1]
         alone = [a for a in answers if len(self.names(a.row.label)) == 1]
         if alone and predictions.classes_are_swapped(alone):
-            return "classes-swapped"
+            return "predicts-renamed-classes"
         # It knows the classes, and yet never gives a row two of them.
         knows = len(several) >= _ENOUGH_ROWS and sum(a.right for a in alone) > 0.8 * len(alone)
         only_one = all(len(self.names(a.predicted)) <= 1 for a in answers)
-        return "one-label-of-several" if knows and only_one else None
+        return "predicts-one-label" if knows and only_one else None
 
 
 def _as_list(value: object, classes: Sequence[str]) -> list[Any]:

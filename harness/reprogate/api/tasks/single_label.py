@@ -136,7 +136,7 @@ class SingleLabel(Task):
         return [answer.right for answer in answers]
 
     def fault_in(self, answers: Sequence[AnsweredRow]) -> str | None:
-        return "classes-swapped" if predictions.classes_are_swapped(answers) else None
+        return "predicts-renamed-classes" if predictions.classes_are_swapped(answers) else None
 
     def became_regression(self, trial: Trial, given: Sequence[object] | None) -> bool:
         """Say whether blank labels among integers were followed by predictions that are floats.

@@ -97,7 +97,7 @@ class TokenTags(Task):
             # Fewer may be a long sentence cut at the model's length, which only costs its score.
             if len(tags) > count and row.text and row.text.strip():
                 detail = f"{len(tags)} for the {count} tokens of row {index + 1}"
-                raise Fail("more tags than tokens", detail, "tags-not-aligned")
+                raise Fail("more tags than tokens", detail, "predicts-too-many-tags")
             labels.append(" ".join(self._named(tags[:count], classes, intake)))
         return labels
 

@@ -11,7 +11,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel
 
 from reprogate.api.stops import Unjudged
-from reprogate.causes.blame import blame
+from reprogate.causes.engine import explain_text
 from reprogate.causes.sameness import Failure, same_failure
 from reprogate.causes.signature import signature
 from reprogate.envs.layers import Layer
@@ -67,7 +67,7 @@ class FailureReader:
     def read(self, message: str, signed: str, output: str, version: str, door: Door) -> Seen:
         tests = list(_FAILED_TEST.finditer(printable(output)))
         message = redact("; ".join(test[0] for test in tests[:3]) or message)
-        fault = blame(message, self.catalogue.faults)
+        fault = explain_text(f"{output}\n{message}", self.catalogue).fault
         failure = Failure(signed, fault, [test[1] or test[2] for test in tests], version)
         fits = any(map(self.match.search, (message, output))) if self.match else None
         public = sorted(words_in(message) & door.words)

@@ -9,11 +9,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from reprogate.api.checks import Survey
+from reprogate.causes.engine import explain_failure
 from reprogate.causes.sameness import Failure, same_failure
 from reprogate.causes.signature import signature
 from reprogate.commands.diagnose.candidates import suspects
-from reprogate.commands.diagnose.crash import explain_crash, survey_of
-from reprogate.commands.diagnose.observed_run import Run, observed
+from reprogate.commands.diagnose.observed_run import ObservedRun, observed
 from reprogate.commands.diagnose.report import Attempt
 from reprogate.envs.indexes import Indexes
 from reprogate.envs.installer import Unreachable
@@ -35,7 +35,7 @@ class Outcome(BaseModel):
 class Attempts:
     """Tries sets of pins, each once: they are saved, so that a search can resume."""
 
-    first: Run
+    first: ObservedRun
     held: Survey
     indexes: Indexes
     catalogue: Catalogue
@@ -69,11 +69,11 @@ class Attempts:
                 pins += [f"{name}=={made.packages[name]}" for name in others]
                 self.running = pins
                 words = made.redirect(self.first.words)
-                with observed(words, made.environ(), writable=self.writable) as run:
+                with observed(words, made.environ(), self.catalogue, writable=self.writable) as run:
                     self.running = None
                     is_intact = bool(run.workspace and made.is_intact(run.workspace))
                     outcome = self._judge(run, pins, "; ".join(made.objections))
-                pythons = {os.path.dirname(each.get("python", "")) for each in run.processes}
+                    pythons = set(map(os.path.dirname, run.pythons))
                 outcome.used_layer = str(made.python.parent) in pythons and is_intact
                 return outcome
         except Unreachable:
@@ -82,25 +82,29 @@ class Attempts:
             detail = one_line(redact(str(error)))
             return Outcome(attempt=Attempt(pins=pins, result="not-installed", detail=detail))
 
-    def _judge(self, run: Run, pins: list[str], objections: str) -> Outcome:
-        if run.ending.stop is None:
+    def _judge(self, run: ObservedRun, pins: list[str], objections: str) -> Outcome:
+        if run.recording.stop is None:
             return Outcome(attempt=Attempt(pins=pins, result="passes", detail=objections))
         if same_failure(_failure(run), _failure(self.first), ignore_counts=True):
             return Outcome(attempt=Attempt(pins=pins, result="same-failure"))
-        detail = one_line(redact(run.ending.stop.summary))
-        report = explain_crash(run, survey_of(run), self.catalogue)
+        detail = one_line(redact(run.recording.stop.summary))
+        explained = explain_failure(run.recording, self.catalogue, run.log, run.survey())
         named = {
-            each.facts.get("package") for each in report.diagnoses if each.confidence == "likely"
+            each.facts.get("package") for each in explained.findings if each.confidence == "likely"
         }
         return Outcome(
             attempt=Attempt(pins=pins, result="other-failure", detail=detail),
-            suspects={name: bound for name, bound in suspects(report).items() if name in named},
+            suspects={
+                name: bound
+                for name, bound in suspects(explained, self.catalogue).items()
+                if name in named
+            },
         )
 
 
-def _failure(run: Run) -> Failure:
+def _failure(run: ObservedRun) -> Failure:
     """Identify an error apart from what each release, or each venv, adds to its words."""
-    assert run.ending.stop
-    message = run.ending.stop.summary.partition("\n")[0].partition(". Did you mean")[0]
+    assert run.recording.stop
+    message = run.recording.stop.summary.partition("\n")[0].partition(". Did you mean")[0]
     message = re.sub(r"\d+(?:\.\d+)+\w*|\(/[^)]*\)", "", message)
-    return Failure(signature(run.ending.stop.kind, message))
+    return Failure(signature(run.recording.stop.kind, message))

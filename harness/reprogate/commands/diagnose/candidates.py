@@ -9,29 +9,32 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from reprogate.api.checks import Survey
+from reprogate.causes.engine import Explanation
 from reprogate.causes.libraries import KNOWN
-from reprogate.causes.missing_names import ABSENT, CHANGED, SKEW
-from reprogate.causes.report import TriageReport
 from reprogate.envs.installer import Installer
 from reprogate.envs.releases import nearest_release, parse_version
 from reprogate.envs.site_packages import declared_requirements
+from reprogate.project.plugins import Catalogue
 
-_ABOUT_PACKAGES = (SKEW, CHANGED, ABSENT, "pickled-model-version")
 # Each release of these is gigabytes, and any mistake in a model ends in one of them.
 _ONLY_IF_NAMED = ("torch", "tensorflow", "jax", "jaxlib")
 
 
-def suspects(report: TriageReport) -> dict[str, str]:
+def suspects(explanation: Explanation, catalogue: Catalogue) -> dict[str, str]:
     """Give the packages to try, likeliest first, each with the bound that is known to help."""
-    likely = [each for each in report.diagnoses if each.confidence == "likely"][:1]
-    if any(each.fault not in _ABOUT_PACKAGES and "package" not in each.facts for each in likely):
+    likely = [each for each in explanation.findings if each.confidence == "likely"][:1]
+    if any(
+        catalogue.fault_of(each).about != "packages" and "package" not in each.facts
+        for each in likely
+    ):
         return {}
     found: dict[str, str] = {}
-    for facts in (each.facts for each in likely or report.diagnoses):
+    for facts in (each.facts for each in likely or explanation.findings):
         bound = Requirement(str(facts["requirement"])).specifier if "requirement" in facts else ""
         found.setdefault(str(facts.get("package", "")), str(bound))
     named = [str(each.facts.get("caller", "")) for each in likely]
-    seen = (report.failure.raised_in, report.failure.called_from) if report.failure else ()
+    failure = explanation.failure
+    seen = (failure.raised_in, failure.called_from) if failure else ()
     for name in (*named, *(each for each in seen if each not in _ONLY_IF_NAMED)):
         found.setdefault(name or "", "")
     return {name: bound for name, bound in found.items() if name not in ("", "python")}

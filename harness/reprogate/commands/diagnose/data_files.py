@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,10 +20,7 @@ from reprogate.text import counted, encodable, row_place
 if TYPE_CHECKING:
     from reprogate.data.checks.inspection import Inspection
 
-_MOST_FILES, _MOST_BYTES = 6, 50 * 1024**2
-_NOT_DATA = re.compile(
-    r"config|vocab|merges|tokeniz|_tokens|requirements|constraints|_state|_info|\.index\.|secret|credential"
-)
+_MOST_FILES, _MOST_TRIED, _MOST_BYTES = 6, 24, 50 * 1024**2
 
 
 class DataFiles:
@@ -36,19 +32,22 @@ class DataFiles:
         named: Path | None,
         options: ReadOptions,
         diagnoses: Sequence[Finding],
+        catalogue: Catalogue,
     ) -> None:
         self._named, self._options = named, options
         self._checked: list[Inspection] = []
         self._unread: list[DataFile] = []
         room = _MOST_BYTES
-        for path in [named] if named else [*filter(_may_be_data, opened)][:_MOST_FILES]:
+        for path in [named] if named else [*filter(_may_be_data, opened)][:_MOST_TRIED]:
+            if len(self._checked) + len(self._unread) == _MOST_FILES:
+                break
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
             if not named and path.stat().st_size > room:
                 advice = "too large to check unasked: name it with --data"
                 self._unread.append(DataFile(file=encodable(str(shown)), read_as=advice))
                 continue
             try:
-                inspection = inspect_file(shown, options, diagnoses)
+                inspection = inspect_file(shown, options, diagnoses, catalogue)
             except UsageError as error:
                 if named or path.suffix in (".csv", ".tsv"):
                     self._unread.append(DataFile(file=encodable(str(shown)), read_as=str(error)))
@@ -82,13 +81,10 @@ class DataFiles:
 
 
 def _may_be_data(path: Path) -> bool:
-    hidden = any(
-        part.startswith(".") and part != ".." for part in path.parent.parts[-6:]
-    ) and not path.is_relative_to(Path.cwd())
-    is_setting = path.suffix in (".json", ".txt") and _NOT_DATA.search(path.name.lower())
-    return os.path.isfile(path) and not (
-        hidden or is_setting or path.parts[1] in ("proc", "sys", "etc")
-    )
+    is_hidden = any(part.startswith(".") and part != ".." for part in path.parent.parts[-6:])
+    if is_hidden and not path.is_relative_to(Path.cwd()):
+        return False
+    return os.path.isfile(path) and path.parts[1] not in ("proc", "sys", "etc")
 
 
 def _is_labelled(inspection: Inspection) -> bool:

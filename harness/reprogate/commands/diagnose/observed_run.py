@@ -1,102 +1,105 @@
-"""Running a command once under the observer, and collecting what its processes noted."""
+"""Running a command once under the observer."""
 
 import contextlib
-import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from reprogate.api import events
+from reprogate.api.checks import Survey
+from reprogate.api.findings import Where
+from reprogate.api.recording import Recording
 from reprogate.api.stops import Unjudged
+from reprogate.causes.tracebacks import library_of
+from reprogate.doctor.surveying import survey_python
 from reprogate.errors import UsageError
-from reprogate.runtime.launch import Command, Recording, Sink, launch
-from reprogate.runtime.observer import live, startup
+from reprogate.project.plugins import Catalogue
+from reprogate.runtime.launch import Command, Sink, launch
+from reprogate.runtime.observer.adapters.python import DATA_SUFFIXES
+from reprogate.runtime.observing import prepare, read_processes
 from reprogate.runtime.output import Excerpt
+from reprogate.runtime.places import users_line
 from reprogate.runtime.source_words import files_named
 from reprogate.runtime.workspace import Workspace
 
-Notes = dict[str, Any]
 _LOG_BYTES = 2 << 20, 8 << 20
 _DEFAULTS = {"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1"}
+_LOAD_MODELS = ("transformers", "huggingface_hub")  # what these open is a model's, and not rows
 
 
 @dataclass(frozen=True)
-class Run:
-    """A finished command. ``processes`` has the notes of each Python process, as they ended."""
+class ObservedRun:
+    """A finished command. Its events can be read until the block of ``observed`` ends."""
 
     words: Sequence[str]
-    ending: Recording
+    recording: Recording
     log: bytes  # both streams: of a long one, the start and the end
-    reports: Path  # the observer's, on training
-    processes: Sequence[Notes]
     workspace: Workspace | None
 
     @property
     def exit_code(self) -> int:
-        code = self.ending.code or 0
+        code = self.recording.code or 0
         return 128 - code if code < 0 else code
 
     @property
-    def main(self) -> Notes:
-        """The notes of the process whose error ended the command, or else of the last one."""
-        summary = self.ending.stop.summary if self.ending.stop else ""
-        said = summary.partition("\n")[0].partition(": ")[2] or summary
-        crashed = [each for each in self.processes if each.get("chain")]
-        fatal = (each for each in crashed if said[:80] in each["chain"][-1]["error"])
-        last = self.processes[-1] if self.processes else {}
-        return next(fatal, {name: value for name, value in last.items() if name != "chain"})
+    def pythons(self) -> list[str]:
+        """The interpreters that it ran: first one that crashed, or else the last to end."""
+        processes = sorted(self.recording.processes, key=lambda p: any(p.events(events.Crashed)))
+        return [each.python for p in reversed(processes) for each in p.events(events.Started)]
 
     @property
     def code(self) -> list[Path]:
         """The source files that its tracebacks name, and the user's modules that it imported."""
-        own = (Path(file) for each in self.processes for file in each.get("modules", ()))
-        return [*files_named(self.ending.output), *own]
+        own = [Path(f) for each in self.recording.events(events.Imported) for f in each.files]
+        return [*files_named(self.recording.output), *own]
 
     @property
     def opened(self) -> list[Path]:
-        """The data files that it opened, or that its words name."""
+        """The data files that its words name, or that it opened."""
         named = (part for word in self.words for part in word.split("="))
-        files = [each for each in named if each.lower().endswith(live.DATA_SUFFIXES)]
-        files += [file for each in self.processes for file in each["opened"]]
+        files = [each for each in named if each.lower().endswith(DATA_SUFFIXES)]
+        for opened in self.recording.events(events.Opened):
+            if not (opened.stack and library_of(opened.stack[-1].file) in _LOAD_MODELS):
+                files.append(opened.file)
         return list(dict.fromkeys(Path(file).absolute() for file in files))
+
+    def survey(self) -> Survey | None:
+        """Survey the interpreter that it ran, if it ran one."""
+        for python in self.pythons[:1]:
+            with contextlib.suppress(UsageError):
+                return survey_python(Path(python), None)
+        return None
 
 
 @contextlib.contextmanager
 def observed(
     words: Sequence[str],
     environ: Mapping[str, str],
+    catalogue: Catalogue,
     sinks: tuple[Sink, Sink] | None = None,
     writable: Sequence[str] = (),
-) -> Iterator[Run]:
+) -> Iterator[ObservedRun]:
     """Run a command in a workspace or, with ``sinks`` for its two streams, as the user would."""
     log = Excerpt(*_LOG_BYTES)
     stdout, stderr = ([log.add, sink] for sink in sinks) if sinks else ([log.add], [log.add])
     with contextlib.ExitStack() as stack:
-        folder, watching = Path(os.devnull), {**_DEFAULTS, **environ}
+        folder, variables, workspace = Path(os.devnull), {**_DEFAULTS, **environ}, None
         with contextlib.suppress(OSError):  # on a full disk it runs all the same, unobserved
             made = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(made))
-            watching |= {**startup.variables(environ, str(folder)), live.FOLDER: str(folder)}
-        workspace = (
-            None if sinks else stack.enter_context(Workspace.create([*writable, str(folder)]))
-        )
+            variables |= prepare(folder, catalogue.observers, catalogue.sources, environ)
+        if not sinks:
+            workspace = stack.enter_context(Workspace.create([*writable, str(folder)]))
         try:
-            ending = launch(
-                Command(words, environ=watching, stdout=stdout, stderr=stderr), workspace
-            )
+            command = Command(words, environ=variables, stdout=stdout, stderr=stderr)
+            recording = launch(command, workspace)
         except Unjudged as error:
             raise UsageError(str(error)) from None
-        files = sorted(folder.glob(f"*{live.SUFFIX}"), key=lambda file: file.stat().st_mtime_ns)
-        yield Run(words, ending, log.content(), folder, list(map(_read_notes, files)), workspace)
+        recording = replace(recording, processes=read_processes(folder), where=_users_line)
+        yield ObservedRun(words, recording, log.content(), workspace)
 
 
-def _read_notes(file: Path) -> Notes:
-    notes: Notes = {"opened": []}
-    for line in file.read_bytes().splitlines():
-        with contextlib.suppress(ValueError):  # a process may be killed in the middle of a line
-            note = json.loads(line)
-            notes["opened"] += [note.pop("opened")] if "opened" in note else []
-            notes |= note
-    return notes
+def _users_line(stack: events.Stack) -> Where | None:
+    return users_line([(each.file, each.line) for each in stack if not library_of(each.file)])

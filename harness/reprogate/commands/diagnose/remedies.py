@@ -10,10 +10,11 @@ from packaging.version import Version
 
 from reprogate import __version__
 from reprogate.api.checks import Survey
+from reprogate.causes.engine import Explanation
 from reprogate.commands.diagnose import candidates
 from reprogate.commands.diagnose.attempts import Attempts, Outcome
 from reprogate.commands.diagnose.nearest import nearest_passing
-from reprogate.commands.diagnose.observed_run import Run
+from reprogate.commands.diagnose.observed_run import ObservedRun
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport, Remedy, Result
 from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import find_indexes
@@ -36,7 +37,7 @@ class _OutOfTime(BaseException):
 
 def try_fixes(
     report: DiagnoseReport,
-    run: Run,
+    run: ObservedRun,
     held: Survey | None,
     catalogue: Catalogue,
     budget: float,
@@ -44,12 +45,12 @@ def try_fixes(
     tell: Callable[[Attempt], None],
 ) -> None:
     """Fill in the report's ``remedy``, ``forward``, ``tried`` and ``search``."""
-    suspects = candidates.suspects(report)
+    suspects = candidates.suspects(Explanation(report.diagnoses, report.failure), catalogue)
     if held is None or not suspects:
         reason = "nothing points at a package" if held else "the command ran no Python 3.9 or later"
         report.search = f"No other versions were tried: {reason}."
         return
-    edited = file_stamps([*run.words, *run.opened, *(file for file, _ in run.ending.frames)])
+    edited = file_stamps([*run.words, *run.opened, *(file for file, _ in run.recording.frames)])
     try:
         indexes = find_indexes(Path.cwd())
         inputs = ascii([__version__, os.getcwd(), run.words, held, indexes, edited]).encode()

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from reprogate.api.observation import Checked
 from reprogate.causes.report import TriageReport
 from reprogate.errors import GREEN, INCOMPLETE, RED
 from reprogate.project.report import Fact, Section
@@ -50,6 +51,8 @@ class DiagnoseReport(TriageReport):
     """After a success: what the observer saw of training."""
     observed: bool = True
     """False after a success in which no training was seen, so that nothing could be judged."""
+    checks: list[Checked] = field(default_factory=list)
+    """After a success: what came of each detector."""
     data: list[DataFile] = field(default_factory=list)
     remedy: Remedy | None = None
     forward: Remedy | None = None
@@ -59,7 +62,7 @@ class DiagnoseReport(TriageReport):
     """Why ``--try-fixes`` ended without a remedy, or before its end."""
 
     def exit_status(self) -> int:
-        if self.exit_code or self.diagnoses:
+        if self.exit_code or any(each.severity == "error" for each in self.diagnoses):
             return RED
         return GREEN if self.observed else INCOMPLETE
 
@@ -71,8 +74,11 @@ class DiagnoseReport(TriageReport):
             INCOMPLETE: " Its training could not be judged.",
         }
         watched = [Fact("watched", self.watched)] if self.watched else []
+        for check in self.checks if self.observed else ():
+            if check.status == "not-checked":
+                watched.append(Fact("skipped", f"{check.name}: {check.reason}"))
         sections = [Section(f"The command exited with {self.exit_code}.{ending[status]}", watched)]
-        if status == RED:
+        if status == RED or self.diagnoses:
             sections += self.diagnosis_sections("No known fault fits.")
         if self.data:
             sections.append(Section("Data", self._data_facts()))

@@ -4,23 +4,25 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprogate.api.checks import Survey
 from reprogate.api.findings import Finding
-from reprogate.commands.diagnose.crash import explain_crash, survey_of
+from reprogate.api.stops import Skip, Unjudged
+from reprogate.causes.engine import explain_failure, explain_success
+from reprogate.causes.report import Environment
 from reprogate.commands.diagnose.data_files import DataFiles
-from reprogate.commands.diagnose.model_facts import sharpen
-from reprogate.commands.diagnose.observed_run import Run, observed
+from reprogate.commands.diagnose.observed_run import ObservedRun, observed
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport
-from reprogate.commands.diagnose.success import silent_faults
 from reprogate.commands.triage.confirmation import confirm_with_doctor, reranked
 from reprogate.data.options import ReadOptions
 from reprogate.output.privacy.door import Door
 from reprogate.project.plugins import Catalogue
+from reprogate.runtime.final_error import final_error
 from reprogate.runtime.launch import Sink
 from reprogate.runtime.redaction import redact
+from reprogate.text import one_line
 
 _TRY_FIXES = "reprogate diagnose --try-fixes -- COMMAND"
 _BISECT = "reprogate bisect --good OLD --bad NEW -- COMMAND"
@@ -46,40 +48,69 @@ def diagnose(
 
     ``door`` is told of the code that ran, and of the rows that it read.
     """
-    with observed(question.words, os.environ, sinks) as run:
-        survey = survey_of(run) if run.ending.stop else None
-        report = _first_look(run, survey, catalogue)
-    files = DataFiles(run.opened, question.data, question.reading, report.diagnoses)
-    if run.ending.stop:
-        report.diagnoses = sharpen(report.diagnoses, run.main, files.classes, catalogue.faults)
-    files.confirm(report.diagnoses, catalogue)
-    if survey and survey.python:
-        _ask_doctor(report.diagnoses, catalogue, survey.python)
-    report.diagnoses, report.data = reranked(report.diagnoses), files.describe()
-    door.rows = files.rows() if report.failure or report.diagnoses else None
-    door.admit_command(run.words)
-    door.admit_files([*run.code, *catalogue.plugin_files()])
-    if question.budget is not None and run.ending.stop:
-        from reprogate.commands.diagnose.remedies import try_fixes
+    with observed(question.words, os.environ, catalogue, sinks) as run:
+        if run.recording.stop:
+            survey = run.survey()
+            report, files = _explain_failure(run, survey, question, catalogue)
+        else:
+            survey, report = None, _explain_success(run, catalogue)
+            files = DataFiles(
+                run.opened, question.data, question.reading, report.diagnoses, catalogue
+            )
+        files.confirm(report.diagnoses, catalogue)
+        if survey and survey.python:
+            _ask_doctor(report.diagnoses, catalogue, survey.python)
+        report.diagnoses, report.data = reranked(report.diagnoses), files.describe()
+        door.rows = files.rows() if report.failure or report.diagnoses else None
+        door.admit_command(run.words)
+        door.admit_files([*run.code, *catalogue.plugin_files()])
+        if question.budget is not None and run.recording.stop:
+            from reprogate.commands.diagnose.remedies import try_fixes
 
-        try_fixes(report, run, survey, catalogue, question.budget, question.writable, tell)
-    _spell_out_steps(report, question)
+            try_fixes(report, run, survey, catalogue, question.budget, question.writable, tell)
+    _fill_in_command(report, question)
     return report
 
 
-def _first_look(run: Run, survey: Survey | None, catalogue: Catalogue) -> DiagnoseReport:
-    if run.ending.stop:
-        report = DiagnoseReport(
-            **vars(explain_crash(run, survey, catalogue)), exit_code=run.exit_code
+def _explain_failure(
+    run: ObservedRun, survey: Survey | None, question: Question, catalogue: Catalogue
+) -> tuple[DiagnoseReport, DataFiles]:
+    """The findings say how to check the data, whose classes may then sharpen the findings."""
+    explanation = explain_failure(run.recording, catalogue, run.log, survey)
+    files = DataFiles(run.opened, question.data, question.reading, explanation.findings, catalogue)
+    if files.classes:
+        recording = replace(run.recording, classes=files.classes)
+        explanation = explain_failure(recording, catalogue, run.log, survey)
+    failure = explanation.failure
+    report = DiagnoseReport(
+        diagnoses=explanation.findings, failure=failure, exit_code=run.exit_code
+    )
+    if survey:
+        packages = dict(survey.packages)
+        report.environment = Environment(python=packages.pop("python"), packages=packages)
+    if not report.diagnoses:
+        report.next = (
+            [_TRY_FIXES, _BISECT] if survey and failure and failure.raised_in else [_BISECT]
         )
-        in_library = report.failure and report.failure.raised_in and survey
-        report.next = [] if report.diagnoses else [*[_TRY_FIXES] * bool(in_library), _BISECT]
-        return report
-    return silent_faults(run, catalogue)
+    return report, files
+
+
+def _explain_success(run: ObservedRun, catalogue: Catalogue) -> DiagnoseReport:
+    seen = explain_success(run.recording, catalogue, run.log)
+    report = DiagnoseReport(diagnoses=seen.findings, checks=seen.checks, exit_code=0)
+    try:
+        watched = seen.summary()
+        report.watched = None if any(f.severity == "error" for f in seen.findings) else watched
+    except (Skip, Unjudged) as reason:
+        report.watched, report.observed = str(reason), False
+        error = final_error(run.recording.output, "")
+        if error and error.frames:
+            report.watched += f"; it printed this error and went on: {one_line(error.message)}"
+    return report
 
 
 def _ask_doctor(diagnoses: list[Finding], catalogue: Catalogue, python: Path) -> None:
-    pointing = [each for each in diagnoses if catalogue.faults[str(each.fault)].doctor_faults]
+    pointing = [each for each in diagnoses if catalogue.fault_of(each).doctor_faults]
     if pointing:
         confirm_with_doctor(pointing, catalogue, python)
     doctor = shlex.join(["reprogate", "doctor", "--python", str(python)])
@@ -89,14 +120,14 @@ def _ask_doctor(diagnoses: list[Finding], catalogue: Catalogue, python: Path) ->
             each.confirmation = None  # nobody asked for it, and it adds nothing
 
 
-def _spell_out_steps(report: DiagnoseReport, question: Question) -> None:
+def _fill_in_command(report: DiagnoseReport, question: Question) -> None:
     """Put the user's command into each next step, and drop those that have just been taken."""
     command = redact(shlex.join(question.words))
     done = ["reprogate diagnose -- COMMAND", *[_TRY_FIXES] * (question.budget is not None)]
 
-    def spelt(steps: list[str]) -> list[str]:
+    def filled(steps: list[str]) -> list[str]:
         return [re.sub("COMMAND$", lambda _: command, step) for step in steps if step not in done]
 
-    report.next = spelt(report.next)
+    report.next = filled(report.next)
     for diagnosis in report.diagnoses:
-        diagnosis.next = spelt(diagnosis.next)
+        diagnosis.next = filled(diagnosis.next)

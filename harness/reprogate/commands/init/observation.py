@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprogate.api.recording import Recording
 from reprogate.api.stops import Unjudged
 from reprogate.errors import UsageError
-from reprogate.runtime.launch import TELEMETRY_OFF, Command, Recording, launch
+from reprogate.runtime.launch import TELEMETRY_OFF, Command, launch
 from reprogate.runtime.leftovers import Files
 from reprogate.runtime.places import is_users, users_place
 from reprogate.runtime.worker.targets import run_notebook

@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprogate.api.intake import Intake, is_integer
-from reprogate.api.labels import as_labels
 from reprogate.api.stops import Fail
+from reprogate.api.tasks.single_label import as_labels
 from reprogate.commands.init.inputs import InputFile, Inputs, find_inputs
 from reprogate.commands.init.observation import ObservedRun, Runs
 from reprogate.data.dataset import Dataset

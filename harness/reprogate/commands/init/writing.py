@@ -77,7 +77,7 @@ def write_for_command(
             tell(f"proving the config with {CONTROL}{attempt}")
             tried.append(Written(text, draft, _prove(encodable(text), draft, root, tell)))
             cell = tried[-1].proof and tried[-1].proof.cells[0]
-            if not cell or cell.outcome != "fail" or cell.fault == "hang":
+            if not cell or cell.outcome != "fail" or cell.timed_out:
                 break
         if tried and tried[-1].passes:
             break

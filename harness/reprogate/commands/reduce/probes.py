@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.causes.sameness import Failure, same_failure, without_counts
 from reprogate.causes.signature import signature
 from reprogate.errors import UsageError
 from reprogate.project.journal import Journal, file_stamps
-from reprogate.runtime.launch import Command, Recording, launch
+from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.leftovers import Files
 from reprogate.runtime.workspace import Workspace
 

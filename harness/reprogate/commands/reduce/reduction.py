@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from reprogate.api.recording import Recording
 from reprogate.commands.reduce import scrub
 from reprogate.commands.reduce.probes import (
     Hide,
@@ -24,7 +25,6 @@ from reprogate.errors import UsageError
 from reprogate.output.privacy.door import Door
 from reprogate.output.privacy.private_rows import PrivateRows
 from reprogate.output.privacy.quotations import Quotations
-from reprogate.runtime.launch import Recording
 from reprogate.runtime.redaction import redact
 from reprogate.runtime.source_words import files_named
 

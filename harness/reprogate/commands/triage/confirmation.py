@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprogate.api.findings import Confirmation, Finding
-from reprogate.causes.engine import reading_of
-from reprogate.causes.missing_names import ABSENT, SKEW
+from reprogate.causes.ranking import reading_of
 from reprogate.data.options import ReadOptions
 from reprogate.errors import unknown
 from reprogate.output.privacy.private_rows import PrivateRows
@@ -22,12 +21,16 @@ if TYPE_CHECKING:
 _MOST_ROWS = 1000
 
 
-def inspect_file(path: Path, options: ReadOptions, diagnoses: Iterable[Finding]) -> Inspection:
+def inspect_file(
+    path: Path, options: ReadOptions, diagnoses: Iterable[Finding], catalogue: Catalogue
+) -> Inspection:
     """Run ``check`` on a file, with the limit on a text's length that the diagnoses give."""
     from reprogate.data.checks.inspection import DEFAULT_MAX_TOKENS, Rules, inspect
     from reprogate.data.dataset import read_dataset
 
-    facts = [each.facts for each in diagnoses if each.fault != "token-out-of-range"]
+    facts = [
+        each.facts for each in diagnoses if "long-text" in catalogue.fault_of(each).check_findings
+    ]
     limits = [limit for each in facts if isinstance(limit := each.get("limit"), int)]
     rules = Rules(max_tokens=max(1, min(limits, default=DEFAULT_MAX_TOKENS)))
     return inspect(read_dataset(path, options), rules)
@@ -51,7 +54,7 @@ def confirm_with_data(
     dataset, path = inspection.dataset, inspection.dataset.path
     flags = shlex.join([str(path), *options.flags()])
     for diagnosis in diagnoses:
-        fault = catalogue.faults[str(diagnosis.fault)]
+        fault = catalogue.fault_of(diagnosis)
         if not fault.check_findings:
             continue
         if misspelt := set(fault.check_findings) - set(KINDS):
@@ -88,9 +91,9 @@ def confirm_with_doctor(diagnoses: list[Finding], catalogue: Catalogue, python: 
 
     report = run_checks(survey_python(python, gpu=0), catalogue.checks.values())
     for diagnosis in diagnoses:
-        fault = catalogue.faults[str(diagnosis.fault)]
+        fault = catalogue.fault_of(diagnosis)
         found = [finding for finding in report.findings if finding.fault in fault.doctor_faults]
-        if diagnosis.fault in (SKEW, ABSENT):  # other packages' troubles confirm nothing
+        if fault.about == "packages":  # other packages' troubles confirm nothing
             found = [each for each in found if each.library == diagnosis.facts.get("package")]
         if found:
             message = "; ".join(finding.message for finding in found)

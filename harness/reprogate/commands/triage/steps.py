@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from reprogate.causes import pasted_environment
-from reprogate.causes.engine import triage
+from reprogate.causes.engine import explain_log
 from reprogate.causes.report import TriageReport
 from reprogate.commands.triage import confirmation
 from reprogate.data.options import ReadOptions
@@ -25,13 +25,21 @@ def triage_log(
     door.admit_files(catalogue.plugin_files())
     try:
         with log.open("rb") if log else sys.stdin.buffer as stream:
-            report = triage(stream, str(log or "the input"), catalogue, admit=door.admit)
+            found = explain_log(stream, str(log or "the input"), catalogue)
     except OSError as error:
         raise UsageError(
             f"cannot read {log or '-'}: {error.strerror}. Give a file, or - for a pipe."
         ) from None
+    door.admit(*found.code)
+    report = TriageReport(
+        diagnoses=found.findings, failure=found.failure, environment=found.environment
+    )
+    if not found.findings:
+        report.next = ["reprogate diagnose -- COMMAND"]
+        if found.failure and found.failure.raised_in:
+            report.next.append("reprogate bisect --good OLD --bad NEW -- COMMAND")
     if data:
-        inspection = confirmation.inspect_file(data, reading, report.diagnoses)
+        inspection = confirmation.inspect_file(data, reading, report.diagnoses, catalogue)
         confirmation.confirm_with_data(report.diagnoses, catalogue, inspection, reading)
         door.rows = confirmation.rows_of([inspection])
     if python:

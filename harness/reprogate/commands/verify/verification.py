@@ -117,7 +117,7 @@ def _add(report: VerifyReport, scenario: str, answer: Answer, catalogue: Catalog
         for each in seen.get("findings", ())
     ]
     if answer["outcome"] == "fail" and not any(each.severity == "error" for each in found):
-        found.append(_crash(scenario, answer))
+        found.append(_crash(scenario, answer, catalogue))
     for finding in found:
         finding.message = redact(finding.message)
         if not finding.fix and finding.fault in catalogue.faults:
@@ -137,11 +137,11 @@ def _add(report: VerifyReport, scenario: str, answer: Answer, catalogue: Catalog
         report.not_judged.append(message)
 
 
-def _crash(scenario: str, answer: Answer) -> Finding:
+def _crash(scenario: str, answer: Answer, catalogue: Catalogue) -> Finding:
     """Describe a probe that failed before it could give a finding of its own."""
     fault = answer.get("fault") or answer.get("suspect")
     if answer.get("kind") == "timeout":
-        fault = "hang"
+        fault = catalogue.fault_found_by("timeout")
     doing = answer.get("log", "").rpartition("probing ")[2].partition("\n")[0]
     detail = f" ({answer['detail']})" if answer.get("detail") else ""
     return Finding(fault, f"{doing or scenario}: {answer['message']}{detail}")

@@ -22,7 +22,6 @@ from reprogate.project.stored.predictions import Confusion, Marks, Predictions, 
 from reprogate.project.stored.results import CellResult
 from reprogate.runtime.protocol import Answer
 
-_NO_GPU_FAULTS = ("cuda-driver", "device-ordinal")
 _GPUS_HIDDEN = (
     'This machine has a GPU, which a cpu cell does not see. Fix: put devices = ["cuda"] at the top '
     "of the config"
@@ -93,7 +92,8 @@ class Execution:
         needs = run.catalogue.scenarios[cell.scenario].needs[cell.key.variant]
         on_gpu = cell.device != CPU and cell.outcome in ("skip", "fail")
         wanted = on_gpu or (DEVICE in needs and cell.outcome == "fail")
-        if not wanted and cell.fault in _NO_GPU_FAULTS and cell.target and run.capacity.gpus():
+        fault = run.catalogue.faults.get(cell.fault or "")
+        if not wanted and fault and fault.about == "no-gpu" and cell.target and run.capacity.gpus():
             return [_GPUS_HIDDEN]
         if not wanted or self.interrupted or run.capacity.remote:
             return []
@@ -109,11 +109,18 @@ class Execution:
         return self._blockers[cell.env, gpu]
 
     def _confirm(self, cell: CellResult) -> None:
-        """Run a failed cell again in a new interpreter, to see whether it is flaky."""
-        again = self._read(cell.key, self._answer(cell.key, fresh=True))
+        """Run a failed cell again in a new interpreter and observed: is it flaky, and why?"""
+        answer = self._answer(cell.key, fresh=True)
+        again = self._read(cell.key, answer)
+        if again.signature == cell.signature:  # the observer may have seen its cause
+            cell.fault, cell.provoked = again.fault, again.provoked
         cell.passed_on_rerun = again.outcome == "pass"
         # A new interpreter spends some of its time on imports, so its timeout proves nothing.
-        if again.outcome == "fail" and again.signature != cell.signature and again.fault != "hang":
+        if (
+            again.outcome == "fail"
+            and again.signature != cell.signature
+            and answer["kind"] != "timeout"
+        ):
             self.notes.append(f"{cell.id} failed differently when rerun: {again.signature}")
 
     def _answer(self, key: CellKey, fresh: bool = False) -> Answer:
@@ -147,6 +154,7 @@ class Execution:
 
     def _submit(self, key: CellKey, fresh: bool = False) -> Answer:
         task = self._run.tasks.for_cell(key, fresh)
+        task["is_observed"] = fresh and self._run.tasks.is_users(key.target)
         if control := self._controls.get(self._control_of(key)):
             task["leftovers"] = control.get("leftovers", [])
         return submit(self._run.pool, task)

@@ -163,6 +163,7 @@ class Tasks:
             env=self.environment(env),
             sources=self.catalogue.sources,
             plugins=self._plugins,
+            observers=self.catalogue.observers,
             root=str(self.project.root),
             path=self._path,
             preload=list(dict.fromkeys(preload)),

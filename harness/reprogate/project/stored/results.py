@@ -114,6 +114,10 @@ class CellResult(Part):
         return CellKey.parse(self.id, self.data)
 
     @property
+    def timed_out(self) -> bool:
+        return (self.signature or "").startswith("timeout:")  # a signature starts with its kind
+
+    @property
     def red(self) -> bool:
         return self.verdict in RED
 

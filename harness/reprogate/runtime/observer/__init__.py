@@ -1,5 +1,5 @@
-"""Watching an unmodified program train in torch, from inside its process.
+"""The side of the observer that runs inside the user's program. It records, and judges nothing.
 
-The program's interpreter need not have reprogate: ``site/sitecustomize.py`` loads this folder under
-another name. So its modules import only each other, relatively, and the standard library.
+``site/sitecustomize.py`` starts it, ``startup`` attaches each adapter when its library is imported,
+and ``recorder`` writes the events down.
 """

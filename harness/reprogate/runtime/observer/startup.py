@@ -1,72 +1,147 @@
-"""Starting the observer: here or in a child, and not before the program imports torch."""
+"""Starting the observer in a process, and attaching each adapter once its library is imported."""
 
 from __future__ import annotations
 
 import atexit
+import importlib.util
+import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import live
+from reprogate.runtime.observer.recorder import EventLog, ProcessRecorder, wrapped
 
-FOLDER = "REPROGATE_OBSERVER"  # the variable that names the folder for reports
+FOLDER = "REPROGATE_OBSERVER"  # the variable that names the recording's folder
+SETTINGS = "observer.json"  # in that folder: the adapters, and where their plugins lie
 SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
+
+_observer: _Observer | None = None
 
 
 def variables(environ: Mapping[str, str], folder: str) -> dict[str, str]:
-    """Give the variables to set for every Python process to report to ``folder``."""
+    """Return the variables that make every Python process record to ``folder``."""
     path = os.pathsep.join(filter(None, [SITE, environ.get("PYTHONPATH")]))
     return {"PYTHONPATH": path, FOLDER: folder}
 
 
-def start_from_environment() -> None:
-    """Watch this process from the moment that it has torch, if the variables ask for that."""
-    if FOLDER not in os.environ:
+def start(imported: Container[str] = sys.modules) -> None:
+    """Observe this process, if the variables ask for that. ``imported`` are its own modules."""
+    global _observer
+    try:
+        with open(os.path.join(os.environ[FOLDER], SETTINGS), "rb") as file:
+            settings = json.load(file)
+    except (KeyError, OSError, ValueError):  # a process may outlive the folder
         return
-    if live.FOLDER in os.environ:
-        live.start()
-    if "torch" in sys.modules:
-        _attach(sys.modules["torch"])
-    elif not any(isinstance(finder, _TorchImport) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _TorchImport())
+    _observer = _Observer(os.environ[FOLDER], **settings)
+    atexit.register(stop)
+    os.register_at_fork(after_in_child=_observer.start_in_child)
+    _observer.attach_imported(imported)
+    sys.meta_path.insert(0, _observer)
 
 
-def finish() -> None:
-    """Stop watching this process, and write its last report."""
-    hooks = sys.modules.get(f"{__package__}.hooks")
-    if hooks is not None:
-        hooks.finish()
+def stop() -> None:
+    """Write the last events. The adapters' hooks stay, and do nothing."""
+    global _observer
+    if _observer is not None:
+        _observer.log.close()
+        if _observer in sys.meta_path:
+            sys.meta_path.remove(_observer)
+        _observer = None
 
 
-def _attach(torch: Any) -> None:
-    from . import hooks
+class _Observer:
+    """Also an import finder: it lets the others find a library, and attaches once that has run."""
 
-    if FOLDER in os.environ:
-        hooks.start(torch, os.environ[FOLDER])
-        atexit.register(finish)
+    def __init__(
+        self, folder: str, adapters: list[dict[str, str]], sources: dict[str, str]
+    ) -> None:
+        self.log = EventLog(folder)
+        self._adapters = adapters
+        self._sources = sources
+        self._modules = {each["module"] for each in adapters}
+        self._attached: list[tuple[str, Any, ModuleType]] = []
 
+    def attach_imported(self, imported: Container[str]) -> None:
+        for name in dict.fromkeys(each["module"] for each in self._adapters):
+            if name in imported and sys.modules[name] is not None:
+                self._attach(sys.modules[name], name)
 
-class _TorchImport:
-    """A finder that lets the others find torch, and attaches the observer once it has loaded."""
+    def start_in_child(self) -> None:
+        """A forked child records for itself, and must not repeat what its parent saw."""
+        if self.log.is_open:
+            self.log.is_open = False
+            self.log = EventLog(self.log.folder)
+            for name, attach, module in self._attached:
+                ProcessRecorder(name, self.log).start(attach, module)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "torch":
+        if name not in self._modules:
             return None
-        others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
-        if spec is None or spec.loader is None:
-            return spec
-        load = spec.loader.exec_module
+        for finder in sys.meta_path:
+            is_other = finder is not self and hasattr(finder, "find_spec")
+            spec = finder.find_spec(name, path, target) if is_other else None
+            if spec is not None:
+                if hasattr(spec.loader, "__dict__"):
+                    self._attach_after_loading(spec.loader, name)
+                return spec
+        return None
 
-        def load_and_attach(module: ModuleType) -> None:
-            load(module)
-            if module.__name__ == name:  # a loader may serve other modules too
-                _attach(module)
+    def _attach_after_loading(self, loader: Any, name: str) -> None:
+        def before(module: ModuleType) -> Any:
+            if module.__name__ != name:  # a loader may serve other modules too
+                return None
+            vars(loader).pop("exec_module", None)
+            handled = sys.exc_info()[1]
 
-        spec.loader.exec_module = load_and_attach  # type: ignore[method-assign]
-        return spec
+            def after(_: None) -> None:
+                if sys.exc_info()[1] is handled:  # the import raised nothing
+                    self._attach(module, name)
+
+            return after
+
+        loader.exec_module = wrapped(loader.exec_module, [before])
+
+    def _attach(self, module: ModuleType, name: str) -> None:
+        self._modules.discard(name)
+        for reference in self._adapters:
+            if reference["module"] == name:
+                recorder = ProcessRecorder(reference["name"], self.log)
+                attach = recorder.call(self._load, reference)
+                if attach is not None:
+                    self._attached.append((reference["name"], attach, module))
+                    recorder.start(attach, module)
+
+    def _load(self, reference: Mapping[str, str]) -> Any:
+        """Import an adapter's plugin, which is not installed here, and return its function."""
+        before, sys.dont_write_bytecode = (
+            sys.dont_write_bytecode,
+            True,
+        )  # not into the user's folder
+        try:
+            for top in ("reprogate", "reprogate_fixtures", reference["plugin"].partition(".")[0]):
+                if top not in sys.modules:
+                    _import_from(top, self._sources[top])
+            plugin = importlib.import_module(reference["plugin"])
+            # Not through `declarations`, which would import all of the API in every process.
+            kind = importlib.import_module("reprogate.api.observation").Adapter
+            adapters = [each for each in vars(plugin).values() if isinstance(each, kind)]
+            adapters += getattr(plugin, "reprogate_adapters", list)()
+            attach = {each.name: each.attach for each in adapters}[reference["name"]]
+        finally:
+            sys.dont_write_bytecode = before
+        return attach
+
+
+def _import_from(name: str, source: str) -> None:
+    spec = importlib.util.spec_from_file_location(name, source)
+    if spec is None:  # a namespace package
+        spec = ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = [source]
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if spec.loader:
+        spec.loader.exec_module(module)

@@ -9,12 +9,14 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
+from reprogate.api.events import DeviceUsed
+from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.api.target import Job, Target, Training
 from reprogate.runtime.asking import ask_cuda
 from reprogate.runtime.cuda import busy_gpus
-from reprogate.runtime.protocol import Task
-from reprogate.runtime.worker.watching import devices_seen
+from reprogate.runtime.protocol import Launch, Task
+from reprogate.runtime.worker.watching import recorded
 
 _NO_EVIDENCE = "no training in torch was seen, so nothing shows that it ran on {}"
 
@@ -22,8 +24,9 @@ _NO_EVIDENCE = "no training in torch was seen, so nothing shows that it ran on {
 class DeviceCheck:
     """Watches each training of one GPU cell."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, launch: Launch, task: Task) -> None:
         own = task["own_target"]
+        self._launch = launch
         self._device = task["device"]
         self._is_required = not own or own["verify_device"]
         self._is_function = bool(own and own["function"])
@@ -39,7 +42,7 @@ class DeviceCheck:
         """Wrap a target to raise late CUDA errors, and to report the device that it used."""
 
         def train(job: Job) -> Training:
-            with devices_seen(job.scratch) as seen:
+            with recorded(self._launch, job.scratch) as processes:
                 training = target.train(job)
                 if error := next(filter(None, busy_gpus().values()), None):
                     raise Stopped(
@@ -50,7 +53,8 @@ class DeviceCheck:
                 training = dataclasses.replace(training, device=None)
             if not isinstance(training, Training) or training.device not in (None, job.device):
                 return training
-            used = [_in_our_numbering(*each) for each in seen]
+            seen = Recording(processes=processes).events(DeviceUsed)
+            used = [_in_our_numbering(each.device, each.visible) for each in seen]
             known = [each for each in used if each]
             if job.device in known or (training.device and not known):
                 return dataclasses.replace(training, device=job.device)

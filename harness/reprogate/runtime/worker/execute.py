@@ -17,6 +17,7 @@ from reprogate.api.cell import Cell
 from reprogate.api.declarations import declared, name_of
 from reprogate.api.exported import Exported
 from reprogate.api.intake import Intake
+from reprogate.api.recording import Process
 from reprogate.api.scenario import Scenario
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Target
@@ -24,11 +25,12 @@ from reprogate.api.tasks import make_task
 from reprogate.api.trial import Row, Trial
 from reprogate.runtime.command_words import function_package
 from reprogate.runtime.installed import is_installed
+from reprogate.runtime.observing import last_events
 from reprogate.runtime.places import place_of
 from reprogate.runtime.protocol import Answer, Launch, Reference, Task, error_answer
 from reprogate.runtime.worker.device_check import DeviceCheck
 from reprogate.runtime.worker.targets.program import Program, StartAgain
-from reprogate.runtime.worker.watching import watch
+from reprogate.runtime.worker.watching import observed, watch
 from reprogate.system.process_tree import replace_this_process
 from reprogate.system.signals import dump_stack_on_request
 
@@ -96,7 +98,7 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
 def _judge(
     launch: Launch, task: Task, folder: Path, program: Program | None
 ) -> tuple[Answer, Cell | None]:
-    cell, own = None, task["own_target"]
+    cell, own, processes = None, task["own_target"], list[Process]()
     try:
         if "modules" in task:
             found = list(filter(is_installed, task["modules"]))
@@ -105,8 +107,10 @@ def _judge(
             return {**_passed(None), "features": program.features()}, None
         scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
         target = _target(task, program)
-        on_gpu = DeviceCheck(task) if task["device"] != "cpu" else None
+        on_gpu = DeviceCheck(launch, task) if task["device"] != "cpu" else None
         target = on_gpu.watched(target) if on_gpu and target else target
+        if target and task.get("is_observed"):
+            target = observed(launch, target, processes)
         _check_installed(scenario)
         if target:
             _check_installed(target)
@@ -121,6 +125,7 @@ def _judge(
         answer = {"outcome": "fail", "kind": fail.kind, "message": str(fail.summary)}
         answer["detail"] = str(fail.detail)[:_LONGEST_MESSAGE]
         answer["fault"] = fail.fault
+        answer["events"] = last_events(processes)
         answer["where"] = place_of(fail, function_package(own))
     except AssertionError as error:
         traceback.print_exc()
@@ -220,7 +225,7 @@ def _cell(
         restarted=task.get("restarted", False),
         restart=restart,
         suspect=suspect,
-        watch=partial(watch, own),
+        watch=partial(watch, launch, own),
         tokenizer=tokenizer if tokenizer.exists() else None,
     )
 

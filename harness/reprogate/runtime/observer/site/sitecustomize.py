@@ -1,27 +1,35 @@
 """Run by Python at start-up: starts the observer, then the ``sitecustomize`` that this hides."""
 
-import importlib
-import importlib.util
 import os
 import sys
 
-_NAME = "_reprogate_observer"
 _HERE = os.path.dirname(__file__)
 
 
 def _start_observer() -> None:
-    source = os.path.join(os.path.dirname(_HERE), "__init__.py")
-    spec = importlib.util.spec_from_file_location(_NAME, source)
-    if spec is not None:
-        sys.modules[_NAME] = importlib.util.module_from_spec(spec)
-        importlib.import_module(f"{_NAME}.startup").start_from_environment()
+    """Start it, and forget the modules that it needed: the program may have its own of a name."""
+    before = set(sys.modules)
+    try:
+        import importlib.util
+
+        source = os.path.normpath(os.path.join(_HERE, "..", "..", "..", "__init__.py"))
+        spec = importlib.util.spec_from_file_location("reprogate", source)
+        assert spec and spec.loader
+        sys.modules["reprogate"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["reprogate"])
+        importlib.import_module("reprogate.runtime.observer.startup").start(before)
+    finally:
+        for name in sys.modules.keys() - before:
+            # These two, like native modules, hold state of the whole process.
+            is_shared = name.partition(".")[0] in ("importlib", "threading")
+            if str(getattr(sys.modules[name], "__file__", "")).endswith(".py") and not is_shared:
+                del sys.modules[name]
 
 
 def _run_hidden_sitecustomize() -> None:
-    sys.path[:] = [entry for entry in sys.path if entry != _HERE]
     this = sys.modules.pop(__name__)
     try:
-        importlib.import_module(__name__)
+        __import__(__name__)
     except ModuleNotFoundError as error:
         if error.name != __name__:
             raise
@@ -30,6 +38,12 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
-    if sys.version_info >= (3, 9):  # noqa: UP036 - the program may start any Python
-        _start_observer()
-    _run_hidden_sitecustomize()
+    _path = [entry for entry in sys.path if entry != _HERE]
+    _added = {os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    try:
+        if sys.version_info >= (3, 9):  # noqa: UP036 - the program may start any Python
+            sys.path[:] = [entry for entry in _path if entry not in _added]
+            _start_observer()
+    finally:
+        sys.path[:] = _path
+        _run_hidden_sitecustomize()

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reprogate.api.intake import Intake
+from reprogate.api.recording import Recording
 from reprogate.api.stops import Fail, Stopped, Unjudged
 from reprogate.api.target import Job, Training
 from reprogate.runtime.command_words import (
@@ -23,7 +24,7 @@ from reprogate.runtime.command_words import (
     python_program,
 )
 from reprogate.runtime.final_error import final_error
-from reprogate.runtime.launch import Command, Recording, Sink, launch
+from reprogate.runtime.launch import Command, Sink, launch
 from reprogate.runtime.observer import startup
 from reprogate.runtime.places import StoppedAt, users_place
 from reprogate.runtime.protocol import OwnTarget

@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from reprogate.api.labels import read_number
 from reprogate.api.stops import Fail
+from reprogate.api.tasks.predictions import read_number
 from reprogate.runtime.worker.targets.input_files import FASTTEXT_MARK, fasttext_label
 
 _NPY_MAGIC = b"\x93NUMPY"

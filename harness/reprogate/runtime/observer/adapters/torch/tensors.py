@@ -13,6 +13,14 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, sys.modules["torch"].Tensor)
 
 
+def has_values(value: Any) -> bool:
+    """Say whether it is a tensor that can be read here, with no code of a subclass run."""
+    if not is_tensor(value) or value.is_meta or value.is_nested or value.is_sparse:
+        return False
+    plain = sys.modules["torch"].Tensor.__torch_dispatch__
+    return type(value).__torch_dispatch__ is plain and value.numel() > 0
+
+
 def tensors_in(value: object) -> Iterator[Any]:
     """Yield each tensor in nested lists, tuples and mappings."""
     if is_tensor(value):
@@ -36,12 +44,12 @@ def map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
 
 
 def checksum(tensor: Any) -> float:
-    """Give a number that changes when the values do, even behind autograd's back by ``.data``."""
+    """Return a number that changes when the values do, even behind autograd's back by ``.data``."""
     return float(_values(tensor).float().square().sum())
 
 
 def digest(tensor: Any) -> int:
-    """Give a number that tells one input from another."""
+    """Return a number that tells one input from another."""
     return hash(tuple(tensor.flatten()[:_VALUES_COMPARED].tolist()))
 
 
@@ -50,4 +58,5 @@ def is_cleared(gradient: Any) -> bool:
 
 
 def _values(tensor: Any) -> Any:
+    tensor = getattr(tensor, "_local_tensor", tensor)  # or the other ranks would be asked
     return tensor._values() if tensor.is_sparse else tensor.detach()

@@ -1,0 +1,19 @@
+"""Detectors: each module reads a recording's events, and names the faults that they show."""
+
+from __future__ import annotations
+
+from reprogate import Process, Recording, Skip, events
+
+
+def training_processes(recording: Recording) -> list[Process]:
+    """List the processes that trained. Skip if there are none, or one was seen only in part."""
+    trained = []
+    for process in recording.processes:
+        for stopped in process.events(events.AdapterStopped):
+            if stopped.adapter in ("torch", ""):
+                raise Skip(stopped.reason)
+        if any(process.events(events.Backward, events.Step)):
+            trained.append(process)
+    if not trained:
+        raise Skip("no training in torch was seen")
+    return trained
