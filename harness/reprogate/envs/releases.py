@@ -1,7 +1,7 @@
 """The releases of a package that uv would install from the user's indexes."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -16,32 +16,30 @@ _NEIGHBOURS = 3
 
 
 def releases_between(
-    package: str, good: Version, bad: Version, pinned: Survey, root: Path, indexes: Indexes
+    package: str,
+    good: Version,
+    bad: Version,
+    pinned: Survey,
+    root: Path,
+    indexes: Indexes,
+    with_ends: bool = True,
 ) -> list[Version]:
     """List the releases from ``good`` to ``bad``. Only those two may be yanked or pre-releases."""
 
     def find(uv: Installer) -> list[Version]:
         uv.create(str(pinned.python))
-        python = pinned.packages["python"]
-        ends = {"--good": good, "--bad": bad}
-        low, high = sorted(_find_end(uv, package, flag, end, python) for flag, end in ends.items())
-        between = itertools.takewhile(lambda each: each < high, _walk(uv, package, ">", low))
-        return [low, *between, high]
+        ends, python = {"--good": good, "--bad": bad}, pinned.packages["python"]
+        if with_ends:
+            ends = {flag: _find_end(uv, package, flag, end, python) for flag, end in ends.items()}
+        low, high = sorted(ends.values())
+        inside = list(itertools.takewhile(lambda each: each < high, _walk(uv, package, ">", low)))
+        return [low, *inside, high] if with_ends else inside
 
-    return _listed(package, find, root, indexes)[:: 1 if good < bad else -1]
-
-
-def releases_inside(
-    package: str, good: Version, bad: Version, pinned: Survey, root: Path, indexes: Indexes
-) -> list[Version]:
-    """List the releases from ``good`` to ``bad``, without those two."""
-
-    def find(uv: Installer) -> list[Version]:
-        uv.create(str(pinned.python))
-        low, high = sorted((good, bad))
-        return list(itertools.takewhile(lambda each: each < high, _walk(uv, package, ">", low)))
-
-    return _listed(package, find, root, indexes)[:: 1 if good < bad else -1]
+    try:
+        with temporary_venv(f"the releases of {package}", root, indexes, find) as found:
+            return sorted(found, reverse=good > bad)
+    except Unreachable as error:
+        raise UsageError(f"cannot reach the package index: {error}") from None
 
 
 def nearest_release(
@@ -55,16 +53,6 @@ def nearest_release(
         if "No solution found" in str(error):
             return None
         raise  # to go on would leave releases out, and so misplace a boundary
-
-
-def _listed(
-    package: str, find: Callable[[Installer], list[Version]], root: Path, indexes: Indexes
-) -> list[Version]:
-    try:
-        with temporary_venv(f"the releases of {package}", root, indexes, find) as found:
-            return found
-    except Unreachable as error:
-        raise UsageError(f"cannot reach the package index: {error}") from None
 
 
 def parse_version(text: str) -> Version | None:

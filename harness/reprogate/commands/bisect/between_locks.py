@@ -11,7 +11,7 @@ from reprogate.commands.bisect.confirming import confirm
 from reprogate.commands.bisect.judging import Ends, Probe, Prober, Side, find_boundary
 from reprogate.commands.bisect.locks import Lock
 from reprogate.envs.layers import Change
-from reprogate.envs.releases import parse_version, releases_inside
+from reprogate.envs.releases import parse_version, releases_between
 from reprogate.envs.site_packages import declared_requirements, in_force, unmet
 from reprogate.text import counted, one_line
 
@@ -119,7 +119,9 @@ class LockSearch:
         then, now = self._old.version(package), self._new.version(package)
         low, high = parse_version(then or ""), parse_version(now or "")
         if then and now and low and high and low != high:
-            inside = releases_inside(package, low, high, prober.pinned, prober.root, prober.indexes)
+            inside = releases_between(
+                package, low, high, prober.pinned, prober.root, prober.indexes, with_ends=False
+            )
             versions = [then, *map(str, inside), now]
             return search_releases(
                 package,

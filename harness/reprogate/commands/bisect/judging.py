@@ -1,6 +1,6 @@
 """Probes: running each once, judging it against the two ends, and choosing the next."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NoReturn
@@ -20,6 +20,8 @@ from reprogate.runtime.redaction import redact
 from reprogate.text import one_line
 
 Side = Literal["good", "bad", "unusable"]
+# A command that fails by chance repeats both sides of a boundary at most once in 64 times.
+_RERUNS = 3
 
 
 class Probe(BaseModel):
@@ -133,14 +135,11 @@ class Prober:
             self.journal.save()
         return self.journal.entries[key]
 
-    def repeat(
-        self, change: Change, version: str, only: Sequence[str]
-    ) -> Generator[Probe, None, None]:
-        """Yield the results of further runs on a change, in a venv that is built anew."""
+    def rerun(self, change: Change, version: str, only: Sequence[str]) -> list[Probe]:
+        """Try a change some more times, in a venv that is built anew."""
+        self.reruns += _RERUNS
         with layer(change, self.pinned, self.root, self.indexes) as made:
-            while True:
-                self.reruns += 1
-                yield Probe(seen=self.subject.observe(made, version, only))
+            return [Probe(seen=self.subject.observe(made, version, only)) for _ in range(_RERUNS)]
 
     def _run(self, change: Change, version: str, only: Sequence[str]) -> Probe:
         try:
