@@ -32,7 +32,7 @@ def code_state(root: Path, outputs: list[Path]) -> CodeState:
     names = sorted(name for name in names if (root / name).resolve() not in skipped)
     digest = hashlib.sha256()
     for name in names:
-        digest.update(os.fsencode(name) + b"\0" + _digest(root / name))
+        digest.update(os.fsencode(name) + b"\0" + _file_digest(root / name))
     return CodeState(commit=commit, changes=digest.hexdigest()[:12] if names else None)
 
 
@@ -68,7 +68,7 @@ def _walk(root: Path) -> Iterator[str]:
         yield from (os.path.relpath(Path(folder, name), root) for name in names)
 
 
-def _digest(file: Path) -> bytes:
+def _file_digest(file: Path) -> bytes:
     if not (file.is_file() and os.access(file, os.R_OK)):  # deleted, or a changed submodule
         return b""
     with file.open("rb") as stream:
