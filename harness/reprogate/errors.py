@@ -42,3 +42,7 @@ def unknown(kind: str, name: str, choices: Iterable[str], where: str = "") -> Us
 
 class Unavailable(Exception):
     """An environment cannot be built or started. The message names the cause and the next step."""
+
+
+class Unsteady(Exception):
+    """The same input gave different results, so a search cannot trust any of them."""

@@ -45,8 +45,7 @@ def cache(
 ) -> None:
     """List or prune the environments that reprogate has built."""
     require_posix("the cache")
-    from reprogate.envs.cache import cache_folder
-    from reprogate.envs.pruning import list_venvs
+    from reprogate.envs.cache import cache_folder, list_venvs
     from reprogate.output.files import Outputs
     from reprogate.project.report import SCHEMA
 

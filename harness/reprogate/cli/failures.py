@@ -191,8 +191,8 @@ def reduce(
     """
     require_posix("reduce")
     from reprogate.commands.reduce.files import reduce_file
-    from reprogate.commands.reduce.reduction import Unsteady
-    from reprogate.commands.reduce.settings import parse_settings
+    from reprogate.commands.reduce.probes import parse_settings
+    from reprogate.errors import Unsteady
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import status, tell

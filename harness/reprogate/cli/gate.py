@@ -216,9 +216,9 @@ def bisect(
 ) -> None:
     """Find the package, and its release, at which a scenario or a command changes."""
     require_posix("bisect")
-    from reprogate.commands.bisect.confirming import Unsteady
-    from reprogate.commands.bisect.question import Question, bisect
+    from reprogate.commands.bisect.question import BisectRequest, bisect
     from reprogate.commands.bisect.summary import BisectReport
+    from reprogate.errors import Unsteady
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import status, tell
@@ -227,7 +227,7 @@ def bisect(
     inputs = [config, requirements, Path(good), Path(bad), *files_named_by(words or ())]
     outputs = Outputs({"--json": json, "--markdown": markdown}, inputs, overwrite)
     ends = good, bad, requirements
-    question = Question(
+    question = BisectRequest(
         words or (), *ends, scenario, target or (), env, match, timeout, config, writable or ()
     )
     door = Door(show_private)

@@ -13,10 +13,11 @@ import secrets
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 import platformdirs
 from filelock import lock_descriptor
@@ -25,7 +26,7 @@ from reprogate.envs.indexes import Indexes, find_indexes
 from reprogate.envs.installer import Installer
 from reprogate.envs.recipe import Recipe, has_local_project
 from reprogate.envs.site_packages import borrow_bytecode
-from reprogate.errors import Unavailable
+from reprogate.errors import Unavailable, UsageError
 from reprogate.runtime.redaction import redact
 from reprogate.system.venv import Venv
 
@@ -190,3 +191,26 @@ def temporary_venv(
     finally:
         with contextlib.suppress(OSError):
             Entry(cache_folder() / key, None, 0).remove()
+
+
+_DAY = 24 * 3600
+
+
+class Listed(NamedTuple):
+    path: str
+    packages: str | None
+    bytes: int
+    state: str
+
+
+def list_venvs(prune_after_days: float | None = None) -> Iterator[Listed]:
+    """List the cache, first removing each venv that has been unused for that many days."""
+    for entry in entries():
+        days, size = (time.time() - entry.last_used) / _DAY, entry.size()
+        state = f"used {days:.0f} days ago" if entry.about else "unfinished"
+        if prune_after_days is not None and max(days, 0) >= prune_after_days:
+            try:
+                state = "removed" if entry.remove() else "in use"
+            except OSError as error:
+                raise UsageError(f"cannot prune {entry.path}: {error.strerror}.") from None
+        yield Listed(str(entry.path), entry.about, size, state)

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from reprogate.errors import unknown
 from reprogate.project.stored.cell_key import CPU
@@ -53,3 +54,22 @@ def cuda_here() -> Cuda:
 def _ask_cuda(visible: str | None) -> Cuda:
     """``visible`` is only a key for the cache: Ray sets it anew for each task."""
     return ask_cuda()
+
+
+_MOST_DEFAULT_JOBS = 8
+
+
+class Capacity(NamedTuple):
+    jobs: int
+    gpus: Callable[[], int]  # the most that one cell can see
+    gpu_advice: str  # shown when a requested GPU is absent; {} is the count
+    remote: bool = False
+
+
+def local_capacity() -> Capacity:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return Capacity(
+        min(cpus or 1, _MOST_DEFAULT_JOBS),
+        lambda: len(visible_gpus()),
+        "the NVIDIA driver shows {} GPUs. Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
+    )

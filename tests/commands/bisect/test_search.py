@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reprogate.commands.bisect.judging import find_boundary
+from reprogate.commands.bisect.probing import find_boundary
 
 
 @st.composite

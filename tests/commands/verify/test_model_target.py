@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from reprogate.commands.bisect.judging import Ends, Probe
+from reprogate.commands.bisect.probing import Ends, Probe
 from reprogate.commands.bisect.subjects import Seen
 from reprogate.gate.judging.gate import gate
 from reprogate.project.stored.cell_key import CellKey

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
-from reprogate.commands.bisect.bisection import Boundary, Mix, search_releases
-from reprogate.commands.bisect.confirming import confirm
-from reprogate.commands.bisect.judging import Ends, Probe, Prober, Side, find_boundary
+from reprogate.commands.bisect.bisection import Boundary, Mix, confirm, search_releases
 from reprogate.commands.bisect.locks import Lock
+from reprogate.commands.bisect.probing import Ends, Probe, Prober, Side, find_boundary
 from reprogate.envs.layers import Change
 from reprogate.envs.releases import parse_version, releases_between
 from reprogate.envs.site_packages import declared_requirements, in_force, unmet

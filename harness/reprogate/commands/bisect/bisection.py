@@ -6,9 +6,9 @@ from typing import ClassVar
 from packaging.version import Version
 from pydantic import BaseModel
 
-from reprogate.commands.bisect.confirming import confirm
-from reprogate.commands.bisect.judging import Ends, Probe, Prober, Side, find_boundary
+from reprogate.commands.bisect.probing import Ends, Probe, Prober, Side, find_boundary
 from reprogate.envs.layers import Change
+from reprogate.errors import Unsteady
 from reprogate.project.documents import Document
 from reprogate.text import one_line
 
@@ -125,3 +125,18 @@ def search_releases(
         conflicts=[*then.conflicts, *then.objections, *now.conflicts, *now.objections],
         tried=tried,
     )
+
+
+def confirm(
+    prober: Prober, ends: Ends, good: tuple[Change, str], bad: tuple[Change, str], what: str
+) -> None:
+    """Raise ``Unsteady`` unless each side, a change and its release, behaves as it did."""
+    for expected, (change, version) in (("bad", bad), ("good", good)):
+        for side, detail in map(ends.judge, prober.rerun(change, version, list(ends.watched))):
+            if side != expected:
+                now = "passed" if side == "good" else f"failed ({one_line(detail)})"
+                raise Unsteady(
+                    f"no package is named, because the result is not steady: {what} "
+                    f"{version or 'as in one lock file'} was {expected}, and then {now} with "
+                    "nothing changed. Seed the command, or use one that always fails on --bad."
+                )

@@ -17,17 +17,16 @@ from reprogate import __version__
 from reprogate.api.checks import Survey
 from reprogate.commands.bisect.between_locks import LockSearch
 from reprogate.commands.bisect.bisection import Boundary, bisect_package
-from reprogate.commands.bisect.judging import Probe, Prober
 from reprogate.commands.bisect.locks import installed, parse_date, read_locks
+from reprogate.commands.bisect.probing import Probe, Prober
 from reprogate.commands.bisect.subjects import Cells, FailureReader, Subject, UsersCommand
-from reprogate.commands.unsteady import Unsteady
 from reprogate.doctor.surveying import survey_python
 from reprogate.envs.cache import Venvs
 from reprogate.envs.indexes import find_indexes
 from reprogate.envs.installer import Unreachable
 from reprogate.envs.recipe import Recipe
 from reprogate.envs.releases import parse_version, releases_between
-from reprogate.errors import BAD_PATTERN, Unavailable, UsageError
+from reprogate.errors import BAD_PATTERN, Unavailable, Unsteady, UsageError
 from reprogate.gate.planning.names import find_scenario, select
 from reprogate.gate.request import Request
 from reprogate.gate.running.tasks import describe_env
@@ -41,7 +40,7 @@ _log = logging.getLogger("reprogate")
 
 
 @dataclass(frozen=True)
-class Question:
+class BisectRequest:
     words: Sequence[str]  # the package, if the ends are versions; then any command
     good: str
     bad: str
@@ -63,7 +62,7 @@ class Question:
         return self.words[1:] if self.names_a_package else self.words
 
 
-def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
+def bisect(question: BisectRequest, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
     """Answer the question. ``tell`` gets each probe's result, what it tried, and the detail.
 
     ``door`` is told which words of the failures are public.
@@ -107,7 +106,7 @@ def bisect(question: Question, door: Door, tell: Callable[[str, str, str], None]
         return found
 
 
-def _check(question: Question) -> re.Pattern[str] | None:
+def _check(question: BisectRequest) -> re.Pattern[str] | None:
     if question.names_a_package and not question.words:
         raise UsageError("name the PACKAGE of which --good and --bad are releases.")
     if bool(question.scenario) == bool(question.command):
@@ -122,7 +121,7 @@ def _check(question: Question) -> re.Pattern[str] | None:
         raise UsageError(f"--match is not a regular expression: {error}.") from None
 
 
-def _package_and_ends(question: Question) -> tuple[str, Version, Version]:
+def _package_and_ends(question: BisectRequest) -> tuple[str, Version, Version]:
     good, bad = parse_version(question.good), parse_version(question.bad)
     if good is None or bad is None:
         wrong = question.good if good is None else question.bad
@@ -138,7 +137,7 @@ def _package_and_ends(question: Question) -> tuple[str, Version, Version]:
 
 
 def _choose_subject(
-    question: Question, project: Project, reader: FailureReader
+    question: BisectRequest, project: Project, reader: FailureReader
 ) -> tuple[Subject, str | None]:
     """Return what to run, and the environment whose packages are pinned."""
     catalogue = reader.catalogue
@@ -168,7 +167,7 @@ def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs:
     return survey_python(Path(env.get("python") or sys.executable), None)
 
 
-def _editable_inputs(question: Question, project: Project) -> list[object]:
+def _editable_inputs(question: BisectRequest, project: Project) -> list[object]:
     """List the folder, config and file stamps whose change makes saved probes stale."""
     named = [*question.command, *project.config.plugins]
     for target in project.config.targets.values():

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from reprogate.commands.reduce.bundle import make_bundle
+from reprogate.commands.reduce.probes import Settings
 from reprogate.commands.reduce.reduction import Reduced, Reduction
-from reprogate.commands.reduce.settings import Settings
 from reprogate.data.dataset import read_dataset
 from reprogate.data.options import ReadOptions
 from reprogate.data.reader import check_same_kind, save_content

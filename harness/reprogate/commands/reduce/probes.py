@@ -1,4 +1,4 @@
-"""Running the command on candidate files, comparing its failures, and remembering them."""
+"""The ``reduce`` flags, running the command on candidate files, and comparing its failures."""
 
 import hashlib
 import os
@@ -14,7 +14,8 @@ from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.causes.sameness import Failure, same_failure, without_counts
 from reprogate.causes.signature import signature
-from reprogate.errors import UsageError
+from reprogate.errors import BAD_PATTERN, UsageError
+from reprogate.project.durations import parse_duration
 from reprogate.project.journal import Journal, file_stamps
 from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.leftovers import Files
@@ -153,3 +154,36 @@ class OriginalFailure:
 
 def _failure(stop: Stopped, hide: Hide) -> Failure:
     return Failure(signature(stop.kind, hide(stop.summary)))
+
+
+@dataclass(frozen=True)
+class Settings:
+    command: Sequence[str]
+    match: re.Pattern[str] | None = None
+    budget: float | None = None
+    timeout: float | None = None
+    jobs: int = 1
+    scrub: bool = True
+    writable: Sequence[str] = ()
+
+
+def parse_settings(
+    words: list[str],
+    match: str | None,
+    budget: str | None,
+    timeout: str | None,
+    jobs: int,
+    scrub: bool,
+    writable: Sequence[str],
+) -> Settings:
+    if not any(DATA in word for word in words):
+        raise UsageError("put {data} in the command, where it takes the file: -- train.py {data}")
+    if jobs < 1:
+        raise UsageError("--jobs must be 1 or more.")
+    try:
+        pattern = re.compile(match, re.MULTILINE) if match else None
+    except BAD_PATTERN as error:
+        raise UsageError(f"--match is not a regular expression: {error}.") from None
+    in_all = None if budget is None else parse_duration("--budget", budget)
+    for_one_run = None if timeout is None else parse_duration("--timeout", timeout)
+    return Settings(words, pattern, in_all, for_one_run, jobs, scrub, writable)

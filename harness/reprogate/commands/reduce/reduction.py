@@ -13,15 +13,14 @@ from reprogate.commands.reduce.probes import (
     OriginalFailure,
     OutOfBudget,
     Probes,
+    Settings,
     describe_stop,
 )
 from reprogate.commands.reduce.search import Shrinker, order_rows
-from reprogate.commands.reduce.settings import Settings
-from reprogate.commands.unsteady import Unsteady as Unsteady
 from reprogate.data.checks.inspection import Rules, inspect
 from reprogate.data.dataset import Dataset
 from reprogate.data.table import NAME
-from reprogate.errors import UsageError
+from reprogate.errors import Unsteady, UsageError
 from reprogate.output.privacy.door import Door
 from reprogate.output.privacy.private_rows import PrivateRows
 from reprogate.output.privacy.quotations import Quotations

@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import Any, TextIO, cast
 from urllib.parse import urlsplit
 
-from reprogate.envs.devices import gpus_needed
+from reprogate.envs.devices import Capacity, gpus_needed
 from reprogate.envs.executors import ray_node
-from reprogate.envs.executors.capacity import Capacity
 from reprogate.envs.executors.local import own_settings
 from reprogate.envs.relocation import PROJECT, places
 from reprogate.errors import Unavailable, UsageError

@@ -14,7 +14,7 @@ from reprogate.api.tasks import PLAIN, make_task
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Trial
 from reprogate.data.tokenizer_file import read_tokenizer
-from reprogate.envs.executors.capacity import Capacity, local_capacity
+from reprogate.envs.devices import Capacity, local_capacity
 from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.gate.judging.recording import last_failed, load_baseline
 from reprogate.gate.planning.names import select
