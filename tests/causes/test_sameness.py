@@ -1,7 +1,6 @@
 import pytest
 
-from reprogate.causes.sameness import Failure, same_failure
-from reprogate.causes.signature import signature
+from reprogate.causes.signature import FailureKey, same_failure, signature
 
 
 @pytest.mark.parametrize(
@@ -16,19 +15,23 @@ from reprogate.causes.signature import signature
     ],
 )
 def test_sizes_do_not_change_a_failures_identity(one, other, same):
-    pair = [Failure(signature("exception", message)) for message in (one, other)]
+    pair = [FailureKey(signature("exception", message)) for message in (one, other)]
     assert same_failure(*pair, ignore_counts=True) is same
 
 
 @pytest.mark.parametrize(
     ("one", "other", "same"),
     [
-        (Failure("old words", "a-fault"), Failure("new words", "a-fault"), True),
-        (Failure("old words", "a-fault"), Failure("new words", "b-fault"), False),
-        (Failure("old words"), Failure("new words"), False),
-        (Failure("lib 1.4 broke", release="1.4"), Failure("lib 1.5 broke", release="1.5"), True),
-        (Failure("2 failed", None, ["a", "b"]), Failure("1 failed", None, ["b"]), True),
-        (Failure("1 failed", None, ["a"]), Failure("1 failed", None, ["b"]), False),
+        (FailureKey("old words", "a-fault"), FailureKey("new words", "a-fault"), True),
+        (FailureKey("old words", "a-fault"), FailureKey("new words", "b-fault"), False),
+        (FailureKey("old words"), FailureKey("new words"), False),
+        (
+            FailureKey("lib 1.4 broke", release="1.4"),
+            FailureKey("lib 1.5 broke", release="1.5"),
+            True,
+        ),
+        (FailureKey("2 failed", None, ["a", "b"]), FailureKey("1 failed", None, ["b"]), True),
+        (FailureKey("1 failed", None, ["a"]), FailureKey("1 failed", None, ["b"]), False),
     ],
 )
 def test_across_releases_the_wording_may_change(one, other, same):
@@ -36,5 +39,5 @@ def test_across_releases_the_wording_may_change(one, other, same):
 
 
 def test_with_no_option_only_the_signature_counts():
-    assert same_failure(Failure("Target 3", "a-fault"), Failure("Target 3", "b-fault"))
-    assert not same_failure(Failure("Target 3", "a-fault"), Failure("Target 4", "a-fault"))
+    assert same_failure(FailureKey("Target 3", "a-fault"), FailureKey("Target 3", "b-fault"))
+    assert not same_failure(FailureKey("Target 3", "a-fault"), FailureKey("Target 4", "a-fault"))

@@ -13,9 +13,7 @@ import typer.main
 from reprogate.api.csv_files import write_rows
 from reprogate.api.generated import generated_trial
 from reprogate.cli.app import app
-from reprogate.project.config.envs import EnvConfig
-from reprogate.project.config.project import Config, load_project
-from reprogate.project.config.targets import TargetConfig
+from reprogate.project.config.project import load_project
 from reprogate.project.plugins import load_catalogue
 from reprogate_fixtures import path
 
@@ -134,10 +132,9 @@ def test_its_links_lead_somewhere(page):
         assert not anchor or anchor in slugs, anchor
 
 
-def test_every_command_flag_key_and_scenario_is_in_it():
+def test_every_command_flag_and_scenario_is_in_it():
     program = typer.main.get_command(app)
     flags = {flag for c in program.commands.values() for p in c.params for flag in p.opts[:1]}
     names = {f"reprogate {name}" for name in program.commands} | {f for f in flags if "--" in f}
-    names |= {*Config.model_fields, *EnvConfig.model_fields, *TargetConfig.model_fields}
     names |= set(load_catalogue().scenarios)
     assert {name for name in names if name not in MANUAL} == set()

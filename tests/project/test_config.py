@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from reprogate.project.config.command_line import split_command
 from reprogate.project.config.envs import EnvConfig
 from reprogate.project.config.project import Config, DataConfig, Exclusion
-from reprogate.project.config.targets import TargetConfig
+from reprogate.project.config.targets import TargetConfig, split_command
 from reprogate.project.stored.tolerance import Tolerance
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -16,8 +17,7 @@ from reprogate.api.recording import Recording
 from reprogate.causes import libraries
 from reprogate.causes.logs import Block
 from reprogate.causes.missing_names import CODE_ASKS
-from reprogate.causes.report import Failure
-from reprogate.causes.tracebacks import PYTHON, Call, Traceback, library_of, tracebacks
+from reprogate.causes.tracebacks import PYTHON, Traceback, TracebackFrame, library_of, tracebacks
 from reprogate.envs.site_packages import declared_requirements, recorded_files
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.final_error import final_error
@@ -28,6 +28,22 @@ from reprogate.text import one_line
 _LONGEST_CHAIN = 4  # errors, each raised while handling the one before
 _PHRASE = re.compile(r"""(["'])[^"']* [^"']*\1""")
 _IMPORTED_FROM = re.compile(r"(?:from|module) '(\w+)' (?:\([^()]*\) )?(?:\(|from ')([^()']+\.py)")
+
+
+@dataclass(kw_only=True)
+class Failure:
+    """The last error and its place, whether or not a fault explains it."""
+
+    OWN: ClassVar = {"raised_in", "called_from"}
+    OUTPUT: ClassVar = {"error"}
+
+    error: str
+    where: Where | None = None
+    source_line: str = ""
+    raised_in: str | None = None
+    """The distribution whose code raised it."""
+    called_from: str | None = None
+    """The distribution that called that one."""
 
 
 @dataclass
@@ -164,8 +180,10 @@ def _chain_of(message: str, printed: Sequence[Traceback]) -> list[Traceback]:
     return [*printed[start : ends[-1]], replace(printed[ends[-1]], error=message)][-_LONGEST_CHAIN:]
 
 
-def _call(frame: StackFrame) -> Call:
-    return Call(frame.file, frame.line, frame.function, frame.source or "", library_of(frame.file))
+def _call(frame: StackFrame) -> TracebackFrame:
+    return TracebackFrame(
+        frame.file, frame.line, frame.function, frame.source or "", library_of(frame.file)
+    )
 
 
 def _as_text(traceback: Traceback) -> str:

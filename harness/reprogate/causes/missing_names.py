@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from reprogate.causes.libraries import GONE_FROM_PYTHON, KNOWN, SELDOM_SCRIPTS, home_of
-from reprogate.causes.tracebacks import PYTHON, Call, library_of
+from reprogate.causes.tracebacks import PYTHON, TracebackFrame, library_of
 
 # The names of these three checks, as faults have them in `found_by`.
 LIBRARY_ASKS, CODE_ASKS = "library-asks-for-absent-name", "code-asks-for-absent-name"
@@ -80,7 +80,7 @@ class Missing:
 
 
 def find_missing(
-    error: str, calls: Sequence[Call], homes: Mapping[str, str | None] | None = None
+    error: str, calls: Sequence[TracebackFrame], homes: Mapping[str, str | None] | None = None
 ) -> Missing | None:
     """Read an error. ``homes`` has the library of each name in it, as seen in the live process."""
     for kind, wording in _WORDINGS:
@@ -89,7 +89,7 @@ def find_missing(
     return None
 
 
-def shadows(call: Call) -> bool:
+def shadows(call: TracebackFrame) -> bool:
     """Say whether a frame's file is the user's, and has the name of a well-known library."""
     return (
         call.library is None
@@ -98,7 +98,10 @@ def shadows(call: Call) -> bool:
 
 
 def _missing(
-    kind: str, parts: Mapping[str, str], calls: Sequence[Call], homes: Mapping[str, str | None]
+    kind: str,
+    parts: Mapping[str, str],
+    calls: Sequence[TracebackFrame],
+    homes: Mapping[str, str | None],
 ) -> Missing:
     name = parts["name"].rstrip(".")
     module = name.rpartition(".")[0] if kind == MODULE else parts.get("module") or ""
@@ -133,7 +136,9 @@ def _missing(
     return Missing(kind, name, owner, home, asker, user_asks, is_users, crosses)
 
 
-def _asking_call(kind: str, calls: Sequence[Call]) -> tuple[Call | None, str | None]:
+def _asking_call(
+    kind: str, calls: Sequence[TracebackFrame]
+) -> tuple[TracebackFrame | None, str | None]:
     """Return the frame that wanted the missing thing, and any library that only passed it on."""
     passed_through = None
     for call in reversed(calls):

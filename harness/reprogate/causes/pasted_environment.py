@@ -3,12 +3,12 @@
 import contextlib
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from reprogate.causes.libraries import KNOWN
-from reprogate.causes.report import Environment
 
 _NAME, _VERSION = r"(?P<name>[A-Za-z0-9][\w.-]{0,60})", r"(?P<version>\d[\w.+!-]{0,40})"
 _PIN = re.compile(rf"(?:\[(?:pip3?|conda)\] |- )?{_NAME}=={_VERSION}(?:\s+#.*)?")
@@ -17,6 +17,12 @@ _HEADER = re.compile(r"(?i)(?:# )?(?:Package|Name)\s+Version\b")
 _STATED = re.compile(rf"(?i)(?:[-*] )?`?{_NAME}`? version(?: \(GPU\?\))?: {_VERSION}.*")
 _CONDAS_NAMES = {"pytorch": "torch"}
 _LONGEST = 200
+
+
+@dataclass(kw_only=True)
+class Environment:
+    python: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)
 
 
 def read_environment(lines: Iterable[str]) -> Environment | None:

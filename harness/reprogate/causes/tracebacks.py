@@ -41,7 +41,7 @@ _OBSERVER = "/reprogate/runtime/"
 
 
 @dataclass(frozen=True)
-class Call:
+class TracebackFrame:
     """One frame. ``library`` is its top-level module, or ``None`` in the user's own code."""
 
     file: str
@@ -63,14 +63,14 @@ class Call:
 @dataclass(frozen=True)
 class Traceback:
     error: str
-    calls: Sequence[Call]  # innermost last
+    calls: Sequence[TracebackFrame]  # innermost last
     at: int = 0  # the index of the error's line
     wraps_the_last: bool = False  # it was raised from the error above it, or while handling that
 
 
 def tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
     """Yield each error with the frames above it. An error may come with none."""
-    calls: list[Call] = []
+    calls: list[TracebackFrame] = []
     source_follows = wraps = False
     for at, whole in enumerate(lines):
         line = whole[:_LONGEST_LINE]
@@ -108,7 +108,7 @@ def library_of(file: str) -> str | None:
     return name if name in KNOWN and not {"examples", "tests", "scripts"} & {*folders} else None
 
 
-def _call(line: str) -> Call | None:
+def _call(line: str) -> TracebackFrame | None:
     if not (".py" in line or "File" in line or "In" in line or "<" in line):
         return None
     found = next(filter(None, (pattern.match(line) for pattern in _FRAMES)), None)
@@ -117,4 +117,4 @@ def _call(line: str) -> Call | None:
     parts = found.groupdict()
     number = int(parts["line"]) if parts.get("line") else None
     file = parts["file"].strip()
-    return Call(file, number, parts.get("function") or "", "", library_of(file))
+    return TracebackFrame(file, number, parts.get("function") or "", "", library_of(file))

@@ -102,7 +102,7 @@ def triage(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Name the faults that a log shows. Exits 1 if none fits."""
-    from reprogate.commands.triage.steps import listed_requirements, triage_log
+    from reprogate.commands.triage import listed_requirements, triage_log
     from reprogate.output.files import Outputs
     from reprogate.output.privacy.door import Door
     from reprogate.project.plugins import project_catalogue

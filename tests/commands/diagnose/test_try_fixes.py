@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, strategies
 
-from reprogate.commands.diagnose.nearest import nearest_passing
+from reprogate.commands.diagnose.candidates import nearest_passing
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from typing import Literal, NoReturn
 from pydantic import BaseModel
 
 from reprogate.api.checks import Survey
-from reprogate.causes.sameness import Failure
+from reprogate.causes.signature import FailureKey
 from reprogate.commands.bisect.subjects import Seen, Subject
 from reprogate.envs.indexes import Indexes
 from reprogate.envs.installer import Unreachable
@@ -86,7 +86,7 @@ class Ends:
             good = self._good.seen.get(cell, seen)
             changed = changed_predictions(good.predictions, seen.predictions)
             if changed and seen.outcome == "pass":
-                failure = Failure("predictions changed")
+                failure = FailureKey("predictions changed")
                 results[cell] = Seen(outcome="fail", message=changed, failure=failure)
         return results
 

@@ -12,8 +12,7 @@ from pydantic import BaseModel
 
 from reprogate.api.stops import Unjudged
 from reprogate.causes.engine import explain_text
-from reprogate.causes.sameness import Failure, same_failure
-from reprogate.causes.signature import signature
+from reprogate.causes.signature import FailureKey, same_failure, signature
 from reprogate.envs.layers import Layer
 from reprogate.errors import Unavailable
 from reprogate.gate.request import Request
@@ -44,7 +43,7 @@ class Seen(BaseModel):
 
     outcome: Literal["pass", "fail", "skip", "error"]
     message: str = ""
-    failure: Failure | None = None
+    failure: FailureKey | None = None
     fits_match: bool | None = None  # whether --match fits its output, if that was given
     predictions: dict[str, Predictions] = {}
     public_words: list[str] = []  # of its message
@@ -68,7 +67,7 @@ class FailureReader:
         tests = list(_FAILED_TEST.finditer(printable(output)))
         message = redact("; ".join(test[0] for test in tests[:3]) or message)
         fault = explain_text(f"{output}\n{message}", self.catalogue).fault
-        failure = Failure(signed, fault, [test[1] or test[2] for test in tests], version)
+        failure = FailureKey(signed, fault, [test[1] or test[2] for test in tests], version)
         fits = any(map(self.match.search, (message, output))) if self.match else None
         public = sorted(words_in(message) & door.words)
         return Seen(

@@ -1,1 +1,1 @@
-"""``diagnose``: from a failing command to its cause, and to versions that mend it."""
+"""``diagnose``: from a command to the cause of its failure, and to versions that fix it."""

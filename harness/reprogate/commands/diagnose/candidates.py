@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -11,6 +11,7 @@ from packaging.version import Version
 from reprogate.api.checks import Survey
 from reprogate.causes.engine import Explanation
 from reprogate.causes.libraries import KNOWN
+from reprogate.commands.diagnose.report import Result
 from reprogate.envs.installer import Installer
 from reprogate.envs.releases import nearest_release, parse_version
 from reprogate.envs.site_packages import declared_requirements
@@ -21,7 +22,7 @@ _ONLY_IF_NAMED = ("torch", "tensorflow", "jax", "jaxlib")
 
 
 def suspects(explanation: Explanation, catalogue: Catalogue) -> dict[str, str]:
-    """Give the packages to try, likeliest first, each with the bound that is known to help."""
+    """Return the packages to try, likeliest first, each with the bound that is known to help."""
     likely = [each for each in explanation.findings if each.confidence == "likely"][:1]
     if any(
         catalogue.fault_of(each).about != "packages" and "package" not in each.facts
@@ -40,15 +41,15 @@ def suspects(explanation: Explanation, catalogue: Catalogue) -> dict[str, str]:
     return {name: bound for name, bound in found.items() if name not in ("", "python")}
 
 
-def may_install(package: str, held: Survey) -> bool:
+def may_install(package: str, survey: Survey) -> bool:
     """Say whether a missing name is surely a package's: anyone can publish one called ``utils``."""
-    needs = (need for each in declared_requirements(held.paths).values() for need in each)
+    needs = (need for each in declared_requirements(survey.paths).values() for need in each)
     declared = {canonicalize_name(re.split(r"[^\w.-]", need)[0]) for need in needs}
     return package in declared or package in KNOWN.values()
 
 
 def best_guess(uv: Installer, package: str, bound: str, installed: str | None) -> Version | None:
-    """Give the release within ``bound`` that is nearest the installed one, or else the newest."""
+    """Return the release within ``bound`` that is nearest the installed one, or else the newest."""
     now = parse_version(installed or "")
     if now is None:
         return nearest_release(uv, package, bound, wheel=False)
@@ -74,3 +75,37 @@ def newer(uv: Installer, package: str, installed: Version) -> list[Version]:
 
 def _series(version: Version) -> str:
     return f"{version.major}.{version.minor}"
+
+
+def nearest_passing(result_of: Callable[[int], Result | None]) -> int | None:
+    """Search candidates 0, 1, 2 and on, nearest first. Past the last, ``result_of`` is ``None``.
+
+    It goes out in doubling strides, and looks closely where the present failure ends. Far enough
+    out a release is too old in other ways, so those that pass may lie between two that fail.
+    """
+    last, last_fails_alike, index = -1, True, 0
+    while True:
+        result = result_of(index)
+        if result == "passes" or (last_fails_alike and result != "same-failure"):
+            found = _narrow(last, index, result == "passes", result_of)
+            if found is not None or result is None:
+                return found
+        if result is None:
+            return None
+        last, last_fails_alike, index = index, result == "same-failure", 2 * index + 1
+
+
+def _narrow(
+    near: int, far: int, far_passes: bool, result_of: Callable[[int], Result | None]
+) -> int | None:
+    best = far if far_passes else None
+    while far - near > 1:
+        middle = (near + far) // 2
+        result = result_of(middle)
+        if result == "passes":
+            best = far = middle
+        elif result == "same-failure" or best is not None:
+            near = middle
+        else:
+            far = middle
+    return best

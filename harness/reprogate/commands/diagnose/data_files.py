@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reprogate.api.findings import Finding
+from reprogate.commands.confirmation import confirm_with_data, inspect_file, rows_of
 from reprogate.commands.diagnose.report import DataFile
-from reprogate.commands.triage.confirmation import confirm_with_data, inspect_file, rows_of
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError
 from reprogate.output.privacy.private_rows import PrivateRows

@@ -30,7 +30,7 @@ _LOAD_MODELS = ("transformers", "huggingface_hub")  # what these open is a model
 
 
 @dataclass(frozen=True)
-class ObservedRun:
+class DiagnosedRun:
     """A finished command. Its events can be read until the block of ``observed`` ends."""
 
     words: Sequence[str]
@@ -80,7 +80,7 @@ def observed(
     catalogue: Catalogue,
     sinks: tuple[Sink, Sink] | None = None,
     writable: Sequence[str] = (),
-) -> Iterator[ObservedRun]:
+) -> Iterator[DiagnosedRun]:
     """Run a command in a workspace or, with ``sinks`` for its two streams, as the user would."""
     log = Excerpt(*_LOG_BYTES)
     stdout, stderr = ([log.add, sink] for sink in sinks) if sinks else ([log.add], [log.add])
@@ -98,7 +98,7 @@ def observed(
         except Unjudged as error:
             raise UsageError(str(error)) from None
         recording = replace(recording, processes=read_processes(folder), where=_users_line)
-        yield ObservedRun(words, recording, log.content(), workspace)
+        yield DiagnosedRun(words, recording, log.content(), workspace)
 
 
 def _users_line(stack: events.Stack) -> Where | None:

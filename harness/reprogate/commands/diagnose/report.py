@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from reprogate.api.observation import Checked
-from reprogate.causes.report import TriageReport
+from reprogate.commands.triage import TriageReport
 from reprogate.errors import GREEN, INCOMPLETE, RED
 from reprogate.project.report import Fact, Section
 

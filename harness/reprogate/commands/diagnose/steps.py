@@ -11,11 +11,11 @@ from reprogate.api.checks import Survey
 from reprogate.api.findings import Finding
 from reprogate.api.stops import Skip, Unjudged
 from reprogate.causes.engine import explain_failure, explain_success
-from reprogate.causes.report import Environment
+from reprogate.causes.pasted_environment import Environment
+from reprogate.commands.confirmation import confirm_with_doctor, reranked
 from reprogate.commands.diagnose.data_files import DataFiles
-from reprogate.commands.diagnose.observed_run import ObservedRun, observed
+from reprogate.commands.diagnose.observed_run import DiagnosedRun, observed
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport
-from reprogate.commands.triage.confirmation import confirm_with_doctor, reranked
 from reprogate.data.options import ReadOptions
 from reprogate.output.privacy.door import Door
 from reprogate.project.plugins import Catalogue
@@ -73,7 +73,7 @@ def diagnose(
 
 
 def _explain_failure(
-    run: ObservedRun, survey: Survey | None, question: Question, catalogue: Catalogue
+    run: DiagnosedRun, survey: Survey | None, question: Question, catalogue: Catalogue
 ) -> tuple[DiagnoseReport, DataFiles]:
     """The findings say how to check the data, whose classes may then sharpen the findings."""
     explanation = explain_failure(run.recording, catalogue, run.log, survey)
@@ -95,7 +95,7 @@ def _explain_failure(
     return report, files
 
 
-def _explain_success(run: ObservedRun, catalogue: Catalogue) -> DiagnoseReport:
+def _explain_success(run: DiagnosedRun, catalogue: Catalogue) -> DiagnoseReport:
     seen = explain_success(run.recording, catalogue, run.log)
     report = DiagnoseReport(diagnoses=seen.findings, checks=seen.checks, exit_code=0)
     try:

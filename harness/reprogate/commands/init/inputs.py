@@ -7,7 +7,6 @@ from pathlib import Path
 
 from reprogate.commands.init.observation import ObservedRun
 from reprogate.data.dataset import MISSING_LABELS, Dataset, read_dataset
-from reprogate.data.delimited_source import DelimitedSource
 from reprogate.data.options import ReadOptions
 from reprogate.data.reader import read_table
 from reprogate.errors import UsageError
@@ -15,13 +14,7 @@ from reprogate.errors import UsageError
 _NOT_DATA = {".py", ".ipynb", ".sh", ".toml", ".yaml", ".yml", ".md", ".cfg", ".ini", ".bin", ".pt"}
 _NOT_DATA |= {".safetensors", ".onnx", ".pkl", ".dll", ".so", ".r", ".js", ".cs", ".vec", ".npy"}
 _MODEL_FILES = re.compile(r"(?:.*config|tokenizer|vocab|merges|.*_map|added_tokens)\.\w+")
-_FORMATS = {
-    "JSON Lines": "jsonl",
-    "JSON": "json",
-    "Parquet": "parquet",
-    "fastText": "fasttext",
-    "CoNLL": "conll",
-}
+_FORMATS = ("csv", "jsonl", "json", "parquet", "fasttext", "conll")  # those that can be written
 _MOST_CANDIDATES = 4
 
 
@@ -63,13 +56,12 @@ def _may_be_data(file: Path) -> bool:
 
 def format_keys(train: Dataset) -> dict[str, object] | None:
     """Describe the training file's layout in the config's keys; ``None`` if they cannot."""
-    table, source = train.table, train.table.source
-    format = next((_FORMATS[each] for each in table.read_as if each in _FORMATS), None)
-    if "gzip" in table.read_as or not (format or isinstance(source, DelimitedSource)):
+    table = train.table
+    if table.compressed or table.format not in _FORMATS:
         return None
-    keys: dict[str, object] = {"format": format}
-    if isinstance(source, DelimitedSource):
-        separator = source.dialect.separator.decode()
+    keys: dict[str, object] = {"format": table.format}
+    if table.punctuation:
+        separator = table.punctuation.separator.decode()
         keys = {"format": "tsv"} if separator == "\t" else {"separator": separator}
         keys["header"] = table.names is not None
     names = list(table.names or [f"column{index}" for index in range(len(table.columns))])
@@ -103,7 +95,7 @@ def _like(train: Dataset, path: Path) -> InputFile | None:
     """Read a file if it has the training file's text column. It may lack the labels."""
     names = train.table.names
     try:
-        options = ReadOptions(header=True if names and "a header" in train.table.read_as else None)
+        options = ReadOptions(header=True if names and train.table.has_header else None)
         table = train.table if path == train.path else read_table(path, options)
     except UsageError:
         return None

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
-from reprogate.causes.sameness import Failure, same_failure, without_counts
-from reprogate.causes.signature import signature
+from reprogate.causes.signature import FailureKey, same_failure, signature, without_counts
 from reprogate.errors import BAD_PATTERN, UsageError
 from reprogate.project.durations import parse_duration
 from reprogate.project.journal import Journal, file_stamps
@@ -152,8 +151,8 @@ class OriginalFailure:
         )
 
 
-def _failure(stop: Stopped, hide: Hide) -> Failure:
-    return Failure(signature(stop.kind, hide(stop.summary)))
+def _failure(stop: Stopped, hide: Hide) -> FailureKey:
+    return FailureKey(signature(stop.kind, hide(stop.summary)))
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from typing import Any
 from reprogate.api.events import ModelCall, Stack, StackFrame
 from reprogate.api.observation import Recorder
 from reprogate.runtime.observer.adapters.torch.gradients import FIRST_PASSES, Gradients
-from reprogate.runtime.observer.adapters.torch.inputs import Inputs
-from reprogate.runtime.observer.adapters.torch.padding import Batch, Padding
+from reprogate.runtime.observer.adapters.torch.inputs import InputChecks
+from reprogate.runtime.observer.adapters.torch.padding import Padding, TokenBatch
 from reprogate.runtime.observer.adapters.torch.tensors import digest, has_values, tensors_in
 
 _ATTENTION = "scaled_dot_product_attention"
@@ -33,16 +33,16 @@ class _Call:
     rate: float | None = None
     dropout_stack: Stack = ()
     pretrained_in_eval: str = ""
-    batch: Batch | None = None
+    batch: TokenBatch | None = None
 
 
 class _Thread(threading.local):
     call: _Call | None = None
 
 
-class Calls:
+class ModelCalls:
     def __init__(
-        self, torch: Any, recorder: Recorder, gradients: Gradients, inputs: Inputs
+        self, torch: Any, recorder: Recorder, gradients: Gradients, inputs: InputChecks
     ) -> None:
         self._torch, self._recorder = torch, recorder
         self._gradients, self._inputs = gradients, inputs
@@ -113,7 +113,7 @@ class Calls:
         if self._torch.is_grad_enabled():
             self._gradients.looked_up(module)
         if call.batch is None and has_values(ids) and ids.dim() == 2:
-            call.batch = Batch(call.model, call.arguments, ids, module.padding_idx)
+            call.batch = TokenBatch(call.model, call.arguments, ids, module.padding_idx)
 
     def _dropped(self, call: _Call, function: str, rate: float | None) -> None:
         if not call.dropout:

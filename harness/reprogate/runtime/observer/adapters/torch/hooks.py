@@ -14,9 +14,9 @@ from collections.abc import Callable
 from typing import Any
 
 from reprogate.api.observation import Recorder
-from reprogate.runtime.observer.adapters.torch.calls import Calls
+from reprogate.runtime.observer.adapters.torch.calls import ModelCalls
 from reprogate.runtime.observer.adapters.torch.gradients import Gradients
-from reprogate.runtime.observer.adapters.torch.inputs import Inputs
+from reprogate.runtime.observer.adapters.torch.inputs import InputChecks
 
 _LOSSES = ("cross_entropy", "nll_loss", "binary_cross_entropy_with_logits")
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
@@ -47,8 +47,8 @@ def attach(torch: Any, recorder: Recorder) -> None:
         return call
 
     recorder.pause_while(is_being_traced)
-    gradients, inputs = Gradients(torch, recorder), Inputs(recorder)
-    calls = Calls(torch, recorder, gradients, inputs)
+    gradients, inputs = Gradients(torch, recorder), InputChecks(recorder)
+    calls = ModelCalls(torch, recorder, gradients, inputs)
 
     optimizers, modules = sys.modules["torch.optim.optimizer"], torch.nn.modules.module
     for register, callback in (

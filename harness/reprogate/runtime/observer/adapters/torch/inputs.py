@@ -18,7 +18,7 @@ _RESHAPES = ("View", "Reshape", "Unsafe", "Squeeze", "Unsqueeze", "Transpose", "
 _MOST_LABELS = 10_000
 
 
-class Inputs:
+class InputChecks:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._calls: Counter[str] = Counter()

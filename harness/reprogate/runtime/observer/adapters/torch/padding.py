@@ -35,7 +35,7 @@ _COARSE = 5e-2  # the same in half precision
 
 
 @dataclass
-class Batch:
+class TokenBatch:
     """A call of a model, and the token ids that its first embedding got."""
 
     model: Any
@@ -62,7 +62,7 @@ class Padding:
         self._searched: Counter[object] = Counter()
         self._trials = 0
 
-    def consider(self, batch: Batch, training: bool, passes: int, stack: Stack) -> None:
+    def consider(self, batch: TokenBatch, training: bool, passes: int, stack: Stack) -> None:
         occasion = (type(batch.model).__name__, passes >= _LATE_PASS) if training else stack
         if not passes or self._trials >= _MOST_TRIALS or self._searched[occasion] >= _MOST_BATCHES:
             return
@@ -78,7 +78,7 @@ class Padding:
             self._recorder.record(trial, stack)
 
 
-def _layouts(batch: Batch) -> Iterator[_Layout]:
+def _layouts(batch: TokenBatch) -> Iterator[_Layout]:
     """Yield each reading of the ids in which rows end in padding: rows first, or tokens."""
     if batch.ids.shape[0] == batch.ids.shape[1]:
         return
@@ -103,7 +103,7 @@ def _length(row: list[int], filler: int | None) -> int:
     return length
 
 
-def _try_in_fork(batch: Batch, layouts: list[_Layout]) -> Any:
+def _try_in_fork(batch: TokenBatch, layouts: list[_Layout]) -> Any:
     """A fork cannot use a GPU, so it gets copies of whatever lies on one."""
     torch, model = sys.modules["torch"], batch.model
     if isinstance(model, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
@@ -124,9 +124,9 @@ def _try_in_fork(batch: Batch, layouts: list[_Layout]) -> Any:
     def run() -> dict[str, Any]:
         torch.set_num_threads(1)  # the parent's threads are gone
         arguments = map_tensors(on_cpu, batch.arguments)
-        return _Trial(Batch(model, arguments, on_cpu(batch.ids), batch.padding_id), on_cpu).run(
-            layouts
-        )
+        return _Trial(
+            TokenBatch(model, arguments, on_cpu(batch.ids), batch.padding_id), on_cpu
+        ).run(layouts)
 
     with _quiet_tokenizers():
         return call_in_fork(run, _SECONDS)
@@ -149,7 +149,7 @@ def _quiet_tokenizers() -> Iterator[None]:
 class _Trial:
     """Runs in the fork, where it may change the model at will."""
 
-    def __init__(self, batch: Batch, on_cpu: Callable[[Any], Any]) -> None:
+    def __init__(self, batch: TokenBatch, on_cpu: Callable[[Any], Any]) -> None:
         self._torch = torch = sys.modules["torch"]
         self._batch = batch
         self._tolerance = _EXACT
@@ -181,7 +181,7 @@ class _Trial:
                     return result
         return {"failure": (*self._failures, "its rows leave no room for more padding")[0]}
 
-    def _compare(self, batch: Batch, layout: _Layout) -> dict[str, Any] | None:
+    def _compare(self, batch: TokenBatch, layout: _Layout) -> dict[str, Any] | None:
         """Measure how padding moves the output. Return ``None`` if that cannot be told."""
         width = batch.ids.shape[layout.axis]
         wider = (width + _GENEROUS, width + 2 * _GENEROUS)
@@ -205,7 +205,7 @@ class _Trial:
             return self._compare_with_none(batch, layout) or result
         return self._compare_with_none(batch, layout)
 
-    def _compare_with_none(self, batch: Batch, layout: _Layout) -> dict[str, Any] | None:
+    def _compare_with_none(self, batch: TokenBatch, layout: _Layout) -> dict[str, Any] | None:
         width, nn = batch.ids.shape[layout.axis], self._torch.nn
         if any(isinstance(each, (nn.Conv1d, nn.Conv2d)) for each in self._modules):
             return None
@@ -231,7 +231,9 @@ class _Trial:
         if is_tensor(output) and output.is_floating_point() and output.element_size() < 4:
             self._tolerance = max(self._tolerance, _COARSE)
 
-    def _output(self, batch: Batch, layout: _Layout, width: int, others: int | None = None) -> Any:
+    def _output(
+        self, batch: TokenBatch, layout: _Layout, width: int, others: int | None = None
+    ) -> Any:
         """Run the batch at another width, and return the output for the row with the most padding.
 
         Copies of the row ``others`` take the place of the rest, up to that row's own place. Later
@@ -268,7 +270,7 @@ class _Trial:
         return row
 
 
-def _two_rows(batch: Batch, layout: _Layout) -> tuple[Batch, _Layout]:
+def _two_rows(batch: TokenBatch, layout: _Layout) -> tuple[TokenBatch, _Layout]:
     """Keep only the row with the most padding and the longest, in their order."""
     rows, tokens = batch.ids.shape[1 - layout.axis], batch.ids.shape[layout.axis]
     kept = sorted({layout.row, layout.longest_row})

@@ -1,43 +1,30 @@
-"""What ``triage`` reports."""
+"""``triage`` from start to end."""
 
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar
 
-from reprogate.api.findings import Finding, Where
-from reprogate.errors import GREEN, RED
+from reprogate.api.findings import Finding
+from reprogate.causes import pasted_environment
+from reprogate.causes.crash import Failure
+from reprogate.causes.engine import explain_log
+from reprogate.causes.pasted_environment import Environment
+from reprogate.commands import confirmation
+from reprogate.data.options import ReadOptions
+from reprogate.errors import GREEN, RED, UsageError
+from reprogate.output.privacy.door import Door
+from reprogate.project.plugins import Catalogue
 from reprogate.project.report import Fact, Note, Report, Section, where_fact
 from reprogate.text import counted
 
-Facts = dict[str, str | int]
 _USERS_NAMES = ("column",)  # a KeyError may hold any text
 _UNKNOWN = (
     "No known fault fits this log. If it is only the end of the output, try the whole of it: the "
     "cause is often above the error."
 )
-
-
-@dataclass(kw_only=True)
-class Failure:
-    """The last error and its place, whether or not a fault explains it."""
-
-    OWN: ClassVar = {"raised_in", "called_from"}
-    OUTPUT: ClassVar = {"error"}
-
-    error: str
-    where: Where | None = None
-    source_line: str = ""
-    raised_in: str | None = None
-    """The distribution whose code raised it."""
-    called_from: str | None = None
-    """The distribution that called that one."""
-
-
-@dataclass(kw_only=True)
-class Environment:
-    python: str | None = None
-    packages: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -111,3 +98,45 @@ def _how_to_rebuild(environment: Environment, file: str | None) -> Section:
         Fact("next", "reprogate run --env reporter", "command"),
     ]
     return Section(title, parts)
+
+
+def triage_log(
+    log: Path | None,
+    data: Path | None,
+    reading: ReadOptions,
+    python: Path | None,
+    catalogue: Catalogue,
+    door: Door,
+) -> TriageReport:
+    """Diagnose a log, or else standard input, and check that against the data and the Python."""
+    door.admit_files(catalogue.plugin_files())
+    try:
+        with log.open("rb") if log else sys.stdin.buffer as stream:
+            found = explain_log(stream, str(log or "the input"), catalogue)
+    except OSError as error:
+        raise UsageError(
+            f"cannot read {log or '-'}: {error.strerror}. Give a file, or - for a pipe."
+        ) from None
+    door.admit(*found.code)
+    report = TriageReport(
+        diagnoses=found.findings, failure=found.failure, environment=found.environment
+    )
+    if not found.findings:
+        report.next = ["reprogate diagnose -- COMMAND"]
+        if found.failure and found.failure.raised_in:
+            report.next.append("reprogate bisect --good OLD --bad NEW -- COMMAND")
+    if data:
+        inspection = confirmation.inspect_file(data, reading, report.diagnoses, catalogue)
+        confirmation.confirm_with_data(report.diagnoses, catalogue, inspection, reading)
+        door.rows = confirmation.rows_of([inspection])
+    if python:
+        confirmation.confirm_with_doctor(report.diagnoses, catalogue, python)
+    report.diagnoses = confirmation.reranked(report.diagnoses)
+    return report
+
+
+def listed_requirements(report: TriageReport) -> str:
+    """Return the packages that the log lists, as a requirements file."""
+    if not (report.environment and report.environment.packages):
+        raise UsageError("--freeze needs a pip list, pip freeze or collect_env in the log.")
+    return pasted_environment.as_requirements(report.environment)

@@ -1,1 +1,0 @@
-"""``triage``: finding the known faults that a log shows."""
