@@ -53,7 +53,3 @@ def counted(number: int, noun: str) -> str:
 def row_place(row: int, line: int | None) -> str:
     """Return a row's number, from 1, with its file line where the format has lines."""
     return f"{row} (line {line})" if line else str(row)
-
-
-def code_place(file: str, line: int, cell: int | None) -> str:
-    return f"{file}, cell {cell}, line {line}" if cell else f"{file}:{line}"

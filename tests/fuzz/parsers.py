@@ -56,8 +56,8 @@ def data(content, folder):
 
 
 def config(content, folder):
-    from reprogate.gate.planning.names import select
-    from reprogate.gate.running.tasks import describe_env
+    from reprogate.gate.names import select
+    from reprogate.gate.tasks import describe_env
     from reprogate.project.config.project import load_project
     from reprogate.project.stored.selection import Axes
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from reprogate.gate.judging.gate import conclude
+from reprogate.gate.gating import conclude
 from reprogate.gate.verdicts import verdict
 from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.cell_key import CellKey

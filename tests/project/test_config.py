@@ -6,7 +6,7 @@ import pytest
 from reprogate.project.config.envs import EnvConfig
 from reprogate.project.config.project import Config, DataConfig, Exclusion
 from reprogate.project.config.targets import TargetConfig, split_command
-from reprogate.project.stored.tolerance import Tolerance
+from reprogate.project.stored.selection import Tolerance
 
 
 @pytest.mark.parametrize(

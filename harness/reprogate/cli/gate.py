@@ -101,8 +101,8 @@ def run(
     Exits 0 if green, 1 if red, 2 on bad usage and 3 if incomplete.
     """
     from reprogate.gate import steps
+    from reprogate.gate.loading import load
     from reprogate.gate.request import Request
-    from reprogate.gate.running.loading import load
     from reprogate.output.privacy.results_door import ResultsDoor
     from reprogate.output.progress import progress
     from reprogate.output.results_files import ResultsOutputs
@@ -166,8 +166,8 @@ def report(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Merge and render saved results. With --baseline, gate them again. Exits as `run` does."""
-    from reprogate.gate.judging.recording import update
-    from reprogate.gate.judging.saved_results import load_results
+    from reprogate.gate.recording import update
+    from reprogate.gate.saved_results import load_results
     from reprogate.output.privacy.results_door import ResultsDoor
     from reprogate.output.results_files import ResultsOutputs
     from reprogate.output.results_report import ResultsReport

@@ -4,7 +4,7 @@ import re
 import threading
 from pathlib import Path
 
-from reprogate.doctor.checklist import DoctorReport, run_checks
+from reprogate.doctor.checklist import Checklist, run_checks
 from reprogate.doctor.surveying import survey_folder, survey_python
 from reprogate.envs.devices import cuda_here
 from reprogate.errors import UsageError, require_posix, unknown
@@ -18,7 +18,7 @@ def examine(
     require: str | None,
     probe_timeout: float | None,
     config: Path | None,
-) -> DoctorReport:
+) -> Checklist:
     """Check an interpreter, folder or image. With ``probe_timeout``, also import and compute."""
     probes = probe_timeout is not None
     if probes or image:

@@ -8,7 +8,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from reprogate.api.findings import Finding
-from reprogate.doctor.checklist import DoctorReport, make_report
+from reprogate.doctor.checklist import Checklist, make_report
 from reprogate.doctor.probe_findings import read_probes
 from reprogate.doctor.probing import Probed
 from reprogate.envs.container import Container
@@ -47,7 +47,7 @@ def examine_image(
     catalogue: Catalogue,
     gpu: int | None,
     probe_timeout: float | None = None,
-) -> DoctorReport:
+) -> Checklist:
     env: Env = {"image": image, "python": python or IMAGE_PYTHON, "memory": IMAGE_MEMORY}
     launch = checks_launch(env, catalogue, gpu, probe_timeout)
     found: list[tuple[str, list[Finding | str]]] = []

@@ -8,7 +8,7 @@ import json
 import sys
 
 from reprogate.api.declarations import declared
-from reprogate.doctor.run_check import run_check
+from reprogate.doctor.checklist import run_check
 from reprogate.runtime.protocol import ChecksLaunch
 
 

@@ -10,8 +10,8 @@ from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.cell_key import CONTROL
 from reprogate.project.stored.predictions import Confusion, Tally, changed_predictions, comparable
 from reprogate.project.stored.results import CellResult, Outcome, Verdict
+from reprogate.project.stored.selection import Tolerance
 from reprogate.project.stored.signatures import is_same
-from reprogate.project.stored.tolerance import Tolerance
 
 _LEAST_FALL = {
     "dataset": LEAST_FALL,

@@ -8,11 +8,10 @@ from typing import Any
 import pytest
 
 from reprogate.errors import UsageError
-from reprogate.gate.judging.gate import cells_that_count
-from reprogate.gate.judging.remarks import UNOBSERVED
+from reprogate.gate.gating import UNOBSERVED, cells_that_count
+from reprogate.gate.loading import Run, load
 from reprogate.gate.request import Request
-from reprogate.gate.running.loading import Run, load
-from reprogate.gate.single_cells import SingleCells
+from reprogate.gate.steps import SingleCells
 from reprogate.output.layout import explain
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.stored.cell_key import CellKey

@@ -6,7 +6,7 @@ import pytest
 
 from reprogate.commands.bisect.probing import Ends, Probe
 from reprogate.commands.bisect.subjects import Seen
-from reprogate.gate.judging.gate import gate
+from reprogate.gate.gating import gate
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.predictions import Predictions, changed_predictions
 from reprogate.project.stored.results import CellResult, Results

@@ -27,9 +27,9 @@ from reprogate.envs.installer import Unreachable
 from reprogate.envs.recipe import Recipe
 from reprogate.envs.releases import parse_version, releases_between
 from reprogate.errors import BAD_PATTERN, Unavailable, Unsteady, UsageError
-from reprogate.gate.planning.names import find_scenario, select
+from reprogate.gate.names import find_scenario, select
 from reprogate.gate.request import Request
-from reprogate.gate.running.tasks import describe_env
+from reprogate.gate.tasks import describe_env
 from reprogate.output.privacy.door import Door
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.journal import Journal, file_stamps

@@ -12,8 +12,8 @@ from reprogate.commands.init.inputs import find_inputs, is_labelled
 from reprogate.commands.init.observation import ObservedRun, Runs
 from reprogate.commands.init.roles import Roles, assign_roles
 from reprogate.errors import UsageError, require_posix
-from reprogate.gate.planning.code_state import committed_files
 from reprogate.gate.request import Request
+from reprogate.gate.shards import committed_files
 from reprogate.gate.steps import run_quietly
 from reprogate.output.privacy.door import Door
 from reprogate.project.config import variables

@@ -22,8 +22,7 @@ from reprogate.data.dataset import Dataset
 from reprogate.data.table import NAME
 from reprogate.errors import Unsteady, UsageError
 from reprogate.output.privacy.door import Door
-from reprogate.output.privacy.private_rows import PrivateRows
-from reprogate.output.privacy.quotations import Quotations
+from reprogate.output.privacy.private_rows import PrivateRows, Quotations
 from reprogate.runtime.redaction import redact
 from reprogate.runtime.source_words import files_named
 

@@ -16,7 +16,7 @@ from reprogate.data.options import ReadOptions
 from reprogate.envs.executors.local import Workers
 from reprogate.errors import UsageError, require_posix
 from reprogate.gate.request import Request
-from reprogate.gate.running.tasks import Tasks, submit
+from reprogate.gate.tasks import Tasks, submit
 from reprogate.project.config.envs import EnvConfig
 from reprogate.project.config.project import Config, Project
 from reprogate.project.config.targets import TargetConfig

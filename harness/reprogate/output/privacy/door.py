@@ -18,8 +18,15 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from reprogate.output.privacy.private_rows import PrivateRows, is_plain, tokens_of
-from reprogate.output.privacy.quotations import DATA, QUOTED, Span, cover
+from reprogate.output.privacy.private_rows import (
+    DATA,
+    QUOTED,
+    PrivateRows,
+    Span,
+    cover,
+    is_plain,
+    tokens_of,
+)
 from reprogate.runtime.redaction import hide_secret_shapes, redact
 from reprogate.runtime.source_words import WORD, source_words, without_prose, words_in
 from reprogate.text import without_colours

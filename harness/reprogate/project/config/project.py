@@ -17,8 +17,7 @@ from reprogate.project.config.file import find_config
 from reprogate.project.config.targets import TargetConfig
 from reprogate.project.documents import ConfigTable, validate
 from reprogate.project.stored.cell_key import CURRENT, CellKey
-from reprogate.project.stored.selection import selects
-from reprogate.project.stored.tolerance import Tolerance
+from reprogate.project.stored.selection import Tolerance, selects
 
 
 class Exclusion(ConfigTable):

@@ -13,8 +13,7 @@ from reprogate.api.tasks import TASKS
 from reprogate.project.documents import Document, Part
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.predictions import Confusion, Marks, Predictions
-from reprogate.project.stored.selection import Axes, Selection, split_selector
-from reprogate.project.stored.tolerance import Tolerance
+from reprogate.project.stored.selection import Axes, Selection, Tolerance, split_selector
 
 Outcome = Literal["pass", "fail", "skip", "error"]
 Verdict = Literal["regression", "fail", "flaky", "lost", "fixed", "error", "known", "skip", "pass"]

@@ -1,9 +1,11 @@
-"""Which cells a run's flags ask for, and which of them must really be tested."""
+"""What a run is asked for: which cells, which must be tested, and how far metrics may move."""
 
 from collections.abc import Callable, Iterator
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from reprogate.project.documents import ConfigTable
 from reprogate.project.stored.cell_key import CellKey
 
 
@@ -68,3 +70,16 @@ class Selection(Axes):
             and (key.data == self.data or self.data is None or not uses_data)
             and (self.cells is None or key.id in self.cells)
         )
+
+
+class Tolerance(ConfigTable):
+    """How far a passing cell's metric may move from its baseline."""
+
+    max_drop: float | None = Field(default=None, ge=0)
+    max_rise: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if self.max_drop is None and self.max_rise is None:
+            raise ValueError("give `max_drop`, `max_rise` or both")
+        return self

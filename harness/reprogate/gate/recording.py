@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reprogate.errors import GREEN, RED, UsageError
-from reprogate.gate.judging.gate import was_tested
-from reprogate.gate.judging.remarks import unobserved
+from reprogate.gate.gating import unobserved, was_tested
 from reprogate.output.privacy.door import Door
 from reprogate.output.privacy.private_rows import is_plain_text
 from reprogate.project.config.project import Project

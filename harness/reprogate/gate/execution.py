@@ -9,11 +9,10 @@ from reprogate.api.cell import STEPS
 from reprogate.api.stops import Fail
 from reprogate.api.target import DEVICE
 from reprogate.envs.devices import gpus_needed
-from reprogate.gate.planning.plan import Plan
-from reprogate.gate.running.causes import explain_failure
-from reprogate.gate.running.loading import Run
-from reprogate.gate.running.outcomes import OutcomeReader
-from reprogate.gate.running.tasks import submit
+from reprogate.gate.loading import Run
+from reprogate.gate.outcomes import OutcomeReader, explain_failure
+from reprogate.gate.plan import Plan
+from reprogate.gate.tasks import submit
 from reprogate.gate.verdicts import set_verdict
 from reprogate.project.config.envs import EnvConfig
 from reprogate.project.config.targets import TargetConfig

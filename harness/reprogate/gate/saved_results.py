@@ -4,9 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from reprogate.errors import UsageError
-from reprogate.gate.judging.gate import conclude, find_untested, gate, share_control_faults
-from reprogate.gate.judging.recording import MIGRATION, load_baseline
-from reprogate.gate.judging.remarks import unreported_metrics
+from reprogate.gate.gating import (
+    conclude,
+    find_untested,
+    gate,
+    share_control_faults,
+    unreported_metrics,
+)
+from reprogate.gate.recording import MIGRATION, load_baseline
 from reprogate.gate.shards import absence, join_shards
 from reprogate.gate.verdicts import set_verdict
 from reprogate.project.documents import read_document

@@ -13,7 +13,7 @@ from reprogate.api.target import DEVICE
 from reprogate.api.tasks import PLAIN
 from reprogate.api.tasks.base import Task as RowsTask
 from reprogate.api.trial import Trial
-from reprogate.gate.planning.plan import task_of
+from reprogate.gate.plan import task_of
 from reprogate.project.config.envs import IMAGE_PYTHON, EnvConfig
 from reprogate.project.config.project import Project
 from reprogate.project.config.targets import TargetConfig

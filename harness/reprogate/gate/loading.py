@@ -16,11 +16,11 @@ from reprogate.api.trial import Trial
 from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.envs.devices import Capacity, local_capacity
 from reprogate.errors import UsageError, require_posix, unknown
-from reprogate.gate.judging.recording import last_failed, load_baseline
-from reprogate.gate.planning.names import select
-from reprogate.gate.planning.plan import check_fit, follows_run, own_tasks
+from reprogate.gate.names import select
+from reprogate.gate.plan import check_fit, follows_run, own_tasks
+from reprogate.gate.recording import last_failed, load_baseline
 from reprogate.gate.request import Request
-from reprogate.gate.running.tasks import Tasks
+from reprogate.gate.tasks import Tasks
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.config.variables import require_values

@@ -1,1 +1,0 @@
-"""Comparing outcomes with a baseline, to decide the verdicts and the exit code."""

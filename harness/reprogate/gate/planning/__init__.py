@@ -1,1 +1,0 @@
-"""Working out which cells a run has, from the config and the flags."""

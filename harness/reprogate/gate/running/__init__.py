@@ -1,1 +1,0 @@
-"""Loading what a run needs, and turning its cells into results."""
