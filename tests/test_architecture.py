@@ -1,3 +1,4 @@
+import configparser
 import os
 import re
 import shutil
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import grimp
 import pytest
+
+from reprogate.project.plugins import load_catalogue
 
 ROOT = Path(__file__).parents[1]
 
@@ -105,3 +108,31 @@ def test_only_the_system_package_starts_and_signals_processes():
     sources = (ROOT / "harness").rglob("*.py")
     users = {each.relative_to(ROOT).parts[2] for each in sources if calls.search(each.read_text())}
     assert users == {"system"}
+
+
+def test_the_core_names_no_fault():
+    faults = load_catalogue().faults
+    checks = {name for fault in faults.values() for name in fault.found_by}  # two share a name
+    for source in (ROOT / "harness").rglob("*.py"):
+        strings = set(re.findall(r"""["']([a-z-]+)["']""", source.read_text()))
+        assert not strings & faults.keys() - checks, source
+
+
+def test_each_check_that_a_fault_is_found_by_exists_once():
+    core = "".join(source.read_text() for source in (ROOT / "harness").rglob("*.py"))
+    checks = [name for fault in load_catalogue().faults.values() for name in fault.found_by]
+    assert [name for name in checks if f'"{name}"' not in core or checks.count(name) > 1] == []
+
+
+def test_the_architecture_page_has_the_layers_that_the_lint_holds():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    shown = [re.findall(r"`(\w+)`", cell) for cell in re.findall(r"(?m)^\| (`.*?) \|", page)]
+    config = configparser.ConfigParser()
+    config.read(ROOT / ".importlinter")
+    layers = [
+        line.split(" | ") for line in config["importlinter:contract:layers"]["layers"].split("\n")
+    ]
+    packages = [
+        [name for name in row if (ROOT / "harness/reprogate" / name).is_dir()] for row in layers
+    ]
+    assert shown == [row for row in packages if row != [""] and row]
