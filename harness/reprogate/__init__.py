@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from reprogate.api import events
     from reprogate.api.cell import Cell
     from reprogate.api.checks import Check, Survey
-    from reprogate.api.extensions import Executor, Reporter
+    from reprogate.api.declarations import Executor, Reporter
     from reprogate.api.fault import Fault
     from reprogate.api.findings import Finding
     from reprogate.api.observation import Adapter, Detector, Recorder
@@ -65,7 +65,7 @@ _HOMES = {
     "api.cell": ("Cell",),
     "api.checks": ("Check", "Survey"),
     "api.findings": ("Finding",),
-    "api.extensions": ("Executor", "Reporter"),
+    "api.declarations": ("Executor", "Reporter"),
     "api.fault": ("Fault",),
     "api.observation": ("Adapter", "Detector", "Recorder"),
     "api.recording": ("Process", "Recording"),

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from reprogate import Job
-from reprogate.api.csv_files import write_rows
+from reprogate.api.target import write_rows
 from reprogate.data.options import ReadOptions
 from reprogate.data.trials import load_trials
 from reprogate_repros.hub import TORCH_FILES, locate

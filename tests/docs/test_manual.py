@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from reprogate.api.csv_files import write_rows
 from reprogate.api.generated import generated_trial
+from reprogate.api.target import write_rows
 from reprogate.cli.app import app
 from reprogate.project.config.project import load_project
 from reprogate.project.plugins import load_catalogue

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reprogate import Row
-from reprogate.api.csv_files import write_rows
 from reprogate.api.generated import generated_trial
+from reprogate.api.target import write_rows
 from reprogate_repros.reference import pipeline
 from reprogate_repros.reference.batches import BATCH_SIZE, batches
 from reprogate_repros.reference.guards import DataError, Guards

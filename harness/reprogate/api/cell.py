@@ -15,14 +15,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from reprogate.api import refusals
-from reprogate.api.csv_files import write_job_rows
-from reprogate.api.exported import Exported
 from reprogate.api.falls import Score
 from reprogate.api.intake import Intake, follow_renaming
 from reprogate.api.learning import LearningTest
 from reprogate.api.observation import Observation
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
-from reprogate.api.target import Job, Target, Training
+from reprogate.api.target import Exported, Job, Target, Training, write_job_rows
 from reprogate.api.tasks import PLAIN, predictions
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import DataUse, Layout, Row, Trial, lay_out

@@ -1,16 +1,47 @@
-"""Reading what a plugin module declares, in the same way for the controller and workers."""
+"""What a plugin module declares, read in the same way by the controller and by workers."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from reprogate.api.checks import Check
-from reprogate.api.extensions import Executor, Reporter
 from reprogate.api.fault import Fault
 from reprogate.api.observation import Adapter, Detector
 from reprogate.api.scenario import Scenario
 from reprogate.api.target import Target
+
+if TYPE_CHECKING:
+    from reprogate.project.stored.results import Results
+
+
+class Pool(Protocol):
+    """Runs tasks. A task and its answer are opaque JSON values: hand them to ``Workers``."""
+
+    def run(self, task: dict[str, Any]) -> dict[str, Any]:
+        """Run one task to its end. Called from several threads at once."""
+
+    def close(self) -> None:
+        """End everything that was started. Calls of ``run`` in progress must then return."""
+
+
+@dataclass(frozen=True)
+class Executor:
+    """A place to run cells, chosen by ``--executor NAME``."""
+
+    name: str
+    start: Callable[[], Pool]
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """A report format, chosen by ``--report NAME=FILE``."""
+
+    name: str
+    render: Callable[[Results], str]
+
 
 HOOKS: dict[str, type] = {
     "reprogate_faults": Fault,

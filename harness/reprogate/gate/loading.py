@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from reprogate.api.extensions import Pool
+from reprogate.api.declarations import Pool
 from reprogate.api.target import ENCODER
 from reprogate.api.tasks import PLAIN, make_task
 from reprogate.api.tasks.base import Task

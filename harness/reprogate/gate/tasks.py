@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from reprogate.api.extensions import Pool
+from reprogate.api.declarations import Pool
 from reprogate.api.target import DEVICE
 from reprogate.api.tasks import PLAIN
 from reprogate.api.tasks.base import Task as RowsTask

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reprogate.api.extensions import Reporter
+from reprogate.api.declarations import Reporter
 from reprogate.api.stops import describe
 from reprogate.errors import UsageError, unknown
 from reprogate.output import markdown

@@ -14,8 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 from reprogate.api.checks import Check
-from reprogate.api.declarations import HOOKS, declared, name_of
-from reprogate.api.extensions import Executor, Reporter
+from reprogate.api.declarations import HOOKS, Executor, Reporter, declared, name_of
 from reprogate.api.fault import Fault
 from reprogate.api.findings import Finding
 from reprogate.api.observation import Adapter, Detector

@@ -1,13 +1,15 @@
-"""Finding a program's final error message in its output, without the stack trace around it."""
+"""Reading a program's final error from its output: the message, and the frames of its stack.
+
+Each list of frames ends with the innermost.
+"""
 
 from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from reprogate.runtime.frames import Frame, dotnet_frames, python_frames
 from reprogate.text import without_colours
 
 _MOST_LINES = 12
@@ -40,6 +42,16 @@ _NOISE = re.compile(
 _SOUNDS_FINAL = re.compile(r"(?i)error|exception|fatal|fail|refus|cannot|invalid|missing|\bno\b")
 _OPENS_MESSAGE = re.compile(r"(?i)(?:[\w./-]+: )?(?:\w*error|fatal)\b")
 _CONTINUES_MESSAGE = re.compile(r"(?i)\s|- |(?:hint|help|note|fix|tip|try|use|see|please)\b")
+
+Frame = tuple[str, int]  # a file and a line
+_PYTHON = re.compile(r'[\s|]*File "(.+)", line (\d{1,9})\b')
+_DOTNET = re.compile(r"\s+at (?!System\.|Microsoft\.|TorchSharp\.).*?\) in (.+):line (\d{1,9})$")
+_DUMP = re.compile(
+    r"(?:Fatal Python error: (?:Segmentation fault|Aborted|Bus error|Floating.point exception"
+    r"|Illegal instruction)\n)"
+    r"(?:(?:(?:Current thread|Thread 0x|Stack \(|  |Extension modules).*)?\n)*"
+)
+_CURRENT_THREAD = re.compile(r"(?m)^(?:Current thread 0x|Stack \().*\n((?:  .*\n)*)")
 
 
 class FinalError(NamedTuple):
@@ -136,3 +148,25 @@ def _last_words(lines: list[str]) -> str | None:
     )
     first -= bool(advised and not _OPENS_MESSAGE.match(said[first]))
     return "\n".join(said[first:]).strip() or None
+
+
+def python_frames(lines: Iterable[str]) -> list[Frame]:
+    return [(found[1], int(found[2])) for found in map(_PYTHON.match, lines) if found]
+
+
+def dotnet_frames(lines: Iterable[str]) -> list[Frame]:
+    return [(found[1], int(found[2])) for found in map(_DOTNET.match, lines) if found][::-1]
+
+
+def dumped_stacks(output: str) -> list[list[Frame]]:
+    """Read the stacks that faulthandler printed, at a crash or a time limit."""
+    return [python_frames(stack.splitlines())[::-1] for stack in _CURRENT_THREAD.findall(output)]
+
+
+def dumped_frames(output: str) -> list[Frame]:
+    return next(reversed(dumped_stacks(output)), [])
+
+
+def without_dumps(output: str) -> str:
+    """Remove what faulthandler prints at a crash, which is no part of the program's own error."""
+    return _DUMP.sub("", output)

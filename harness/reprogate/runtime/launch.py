@@ -11,10 +11,8 @@ from pathlib import Path
 
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
-from reprogate.runtime.final_error import FinalError, final_error
-from reprogate.runtime.frames import dumped_frames, without_dumps
-from reprogate.runtime.nan_loss import NanWatch
-from reprogate.runtime.output import Tail
+from reprogate.runtime.final_error import FinalError, dumped_frames, final_error, without_dumps
+from reprogate.runtime.output import NanWatch, Tail
 from reprogate.runtime.workspace import Workspace
 from reprogate.system import signals
 from reprogate.system.process_tree import CannotProtect, CannotRun, KeptTree

@@ -1,6 +1,18 @@
-"""Reading a process's output in bounded memory."""
+"""Reading a process's output as it comes, in bounded memory."""
 
 from __future__ import annotations
+
+import re
+
+# "best_loss" starts as NaN or infinity on purpose, and "the loss: NaN rows" is prose.
+_NAN_LOSS = re.compile(
+    rb"""(?<!\w)(?<!the )(?<!best )(?<!no )(?!\w{0,9}(?:best|min))\w{0,20}loss['"]?"""
+    rb"""(?:[ \t]{0,20}[:=]\s{0,3}|(?: is |[ \t])(?!infinity))"""
+    rb"""[ \t]{0,20}"""  # formats pad a number to its width
+    rb"""(?:tensor\(|np\.float\d\d\(|['"\[])?[-+]?(?:nan|inf|infinity)\b"""
+    rb"""(?![ \t]+[a-z][a-z ']*(?:[\r\n]|$))"""  # nor is a line that goes on in words alone
+)
+_OVERLAP = 128
 
 
 class Tail:
@@ -42,3 +54,23 @@ class Excerpt:
 
     def content(self) -> bytes:
         return bytes(self._start + self._end)
+
+
+class NanWatch:
+    """Scans output, chunk by chunk, for a printed loss that is NaN or infinite."""
+
+    def __init__(self) -> None:
+        self.seen = False
+        self._overlap = b""
+
+    @property
+    def losses(self) -> list[float]:
+        """What to report as ``Training.losses``."""
+        return [float("nan")] if self.seen else []
+
+    def add(self, chunk: bytes) -> None:
+        window = self._overlap + chunk.lower()
+        if b"loss" in window and (b"nan" in window or b"inf" in window):
+            self.seen = self.seen or bool(_NAN_LOSS.search(window))
+        # Cut at a line's start if possible, so that the tail of a word is not read as a whole one.
+        self._overlap = window[-_OVERLAP:].rpartition(b"\n")[2]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from reprogate.api.findings import Where
 from reprogate.api.stops import Fail, Stopped
-from reprogate.runtime.frames import Frame
+from reprogate.runtime.final_error import Frame
 from reprogate.runtime.protocol import Place
 
 _CELL = re.compile(r"(.*\.ipynb)#cell=(\d+)")  # how run_notebook names a frame

@@ -1,7 +1,7 @@
 import pytest
 
 from reprogate.runtime.final_error import final_error
-from reprogate.runtime.nan_loss import NanWatch
+from reprogate.runtime.output import NanWatch
 
 TRACE = 'Traceback (most recent call last):\n  File "t.py", line 332, in <module>\n    fit()\n'
 CASES = {

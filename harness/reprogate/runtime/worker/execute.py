@@ -15,12 +15,11 @@ from typing import Any, NoReturn
 
 from reprogate.api.cell import Cell
 from reprogate.api.declarations import declared, name_of
-from reprogate.api.exported import Exported
 from reprogate.api.intake import Intake
 from reprogate.api.recording import Process
 from reprogate.api.scenario import Scenario
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
-from reprogate.api.target import Target
+from reprogate.api.target import Exported, Target
 from reprogate.api.tasks import make_task
 from reprogate.api.trial import Row, Trial
 from reprogate.runtime.command_words import function_package
@@ -28,9 +27,8 @@ from reprogate.runtime.installed import is_installed
 from reprogate.runtime.observing import last_events
 from reprogate.runtime.places import place_of
 from reprogate.runtime.protocol import Answer, Launch, Reference, Task, error_answer
-from reprogate.runtime.worker.device_check import DeviceCheck
 from reprogate.runtime.worker.targets.program import Program, StartAgain
-from reprogate.runtime.worker.watching import observed, watch
+from reprogate.runtime.worker.watching import DeviceCheck, observed, watch
 from reprogate.system.process_tree import replace_this_process
 from reprogate.system.signals import dump_stack_on_request
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from reprogate.api.stops import Unjudged, describe
 from reprogate.runtime.command_words import function_package
-from reprogate.runtime.frames import dumped_stacks
+from reprogate.runtime.final_error import dumped_stacks
 from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.output import Tail
 from reprogate.runtime.places import users_place

@@ -1,23 +1,28 @@
-"""Running a cell's target under the observer."""
+"""Running a cell's target under the observer, for its silent faults and for its real device."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from reprogate.api.events import Stack
+from reprogate.api.events import DeviceUsed, Stack
 from reprogate.api.findings import Where
 from reprogate.api.observation import Observation
 from reprogate.api.recording import Process, Recording
+from reprogate.api.stops import Stopped, Unjudged
 from reprogate.api.target import Job, Target, Training
+from reprogate.runtime.asking import ask_cuda
 from reprogate.runtime.command_words import function_package, own_package
+from reprogate.runtime.cuda import busy_gpus
 from reprogate.runtime.observer import startup
 from reprogate.runtime.observing import declared_by, observing, read_processes
 from reprogate.runtime.places import frame_in_notebook, users_line
-from reprogate.runtime.protocol import Launch, OwnTarget
+from reprogate.runtime.protocol import Launch, OwnTarget, Task
+
+_NO_EVIDENCE = "no training in torch was seen, so nothing shows that it ran on {}"
 
 
 @contextlib.contextmanager
@@ -71,3 +76,78 @@ def watch(
 
     detectors = [each for _, each in declared_by(launch["observers"], "reprogate_detectors")]
     return Observation.of(Recording(processes=processes, where=where), detectors)
+
+
+class DeviceCheck:
+    """Watches each training of one GPU cell."""
+
+    def __init__(self, launch: Launch, task: Task) -> None:
+        own = task["own_target"]
+        self._launch = launch
+        self._device = task["device"]
+        self._is_required = not own or own["verify_device"]
+        self._is_function = bool(own and own["function"])
+        self._is_verified = True
+        if "image" in task["launch"]["env"] and len(ask_cuda().gpus) <= int(self._device[5:]):
+            raise Unjudged(
+                f"the engine started the container without {self._device}. Install the NVIDIA "
+                "Container Toolkit. Podman also needs its CDI file, and a release that passes "
+                "CDI requests on"
+            )
+
+    def watched(self, target: Target) -> Target:
+        """Wrap a target to raise late CUDA errors, and to report the device that it used."""
+
+        def train(job: Job) -> Training:
+            with recorded(self._launch, job.scratch) as processes:
+                training = target.train(job)
+                if error := next(filter(None, busy_gpus().values()), None):
+                    raise Stopped(
+                        f"CUDA error: {error}", "the target returned before it was raised"
+                    )
+            never_started_cuda = self._is_function and training.device == "cpu"
+            if never_started_cuda:
+                training = dataclasses.replace(training, device=None)
+            if not isinstance(training, Training) or training.device not in (None, job.device):
+                return training
+            seen = Recording(processes=processes).events(DeviceUsed)
+            used = [_in_our_numbering(each.device, each.visible) for each in seen]
+            known = [each for each in used if each]
+            if job.device in known or (training.device and not known):
+                return dataclasses.replace(training, device=job.device)
+            if known and known == used:
+                return dataclasses.replace(training, device=known[0])
+            if never_started_cuda and not used:
+                return dataclasses.replace(training, device="cpu")
+            self._is_verified = False
+            return training
+
+        return dataclasses.replace(target, train=train)
+
+    def qualify(self, message: str) -> str:
+        """Give a pass's message, or refuse the pass if its device could not be verified."""
+        if self._is_verified:
+            return message
+        why = _NO_EVIDENCE.format(self._device)
+        if self._is_required:
+            raise Unjudged(
+                f"its device is not verified: {why}. To accept that, set `verify_device = false` "
+                "on the target. A plugin's target sets Training.device"
+            )
+        return "; ".join(filter(None, [message, f"its device is not verified: {why}"]))
+
+
+def _in_our_numbering(device: str, visible: str | None) -> str | None:
+    """Name a device of a process that may have set ``CUDA_VISIBLE_DEVICES`` for itself."""
+    ours = os.environ.get("CUDA_VISIBLE_DEVICES")
+    kind, _, ordinal = device.partition(":")
+    if kind != "cuda" or visible is None or visible == ours:
+        return device
+    entry = "".join(_entries(visible)[int(ordinal or 0) :][:1])
+    if ours is None:
+        return f"cuda:{entry}" if entry.isdigit() else None
+    return f"cuda:{_entries(ours).index(entry)}" if entry in _entries(ours) else None
+
+
+def _entries(visible: str) -> Sequence[str]:
+    return [entry.strip() for entry in visible.split(",")]

@@ -28,10 +28,10 @@ from reprogate.runtime.launch import Command, Sink, launch
 from reprogate.runtime.observer import startup
 from reprogate.runtime.places import StoppedAt, users_place
 from reprogate.runtime.protocol import OwnTarget
+from reprogate.runtime.worker.forked import Forker
 from reprogate.runtime.worker.targets import run_notebook
 from reprogate.runtime.worker.targets.input_files import default_name, write_input
 from reprogate.runtime.worker.targets.outputs import PredictionFile, read_accuracy
-from reprogate.runtime.worker.warm.forked import Forker
 from reprogate.runtime.workspace import Workspace
 from reprogate.system.venv import first_on_path
 

@@ -23,8 +23,8 @@ from reprogate.runtime.cuda import busy_gpus
 from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.places import StoppedAt, place_of, users_place
 from reprogate.runtime.protocol import Launch, OwnTarget
+from reprogate.runtime.worker.forked import Forker, run_forked
 from reprogate.runtime.worker.targets.input_files import InputRows
-from reprogate.runtime.worker.warm.forked import Forker, run_forked
 from reprogate.runtime.workspace import Workspace
 from reprogate.system.process_tree import has_threads
 

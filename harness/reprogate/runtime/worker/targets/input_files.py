@@ -9,9 +9,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from reprogate.api.csv_files import write_records
 from reprogate.api.intake import Intake
-from reprogate.api.target import Job
+from reprogate.api.target import Job, write_records
 from reprogate.api.trial import Row
 from reprogate.runtime.protocol import OwnTarget
 

@@ -14,8 +14,8 @@ from reprogate.api.target import Job, Training
 from reprogate.runtime.leftovers import Files, find_leftovers
 from reprogate.runtime.observer import startup
 from reprogate.runtime.protocol import Account, Launch, OwnTarget, Task
+from reprogate.runtime.worker.forked import Forker
 from reprogate.runtime.worker.targets import command, function
-from reprogate.runtime.worker.warm.forked import Forker
 from reprogate.runtime.workspace import Workspace
 
 

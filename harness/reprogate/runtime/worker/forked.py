@@ -23,8 +23,7 @@ from reprogate.runtime.command_words import own_package, python_program
 from reprogate.runtime.observer import startup
 from reprogate.runtime.places import is_users
 from reprogate.runtime.protocol import Warmth
-from reprogate.runtime.worker.warm.recorder import Recorder
-from reprogate.runtime.worker.warm.safety import reseed
+from reprogate.runtime.worker.shared_imports import Recorder, reseed
 from reprogate.system.process_tree import has_threads
 from reprogate.system.signals import dump_stack_on_request
 

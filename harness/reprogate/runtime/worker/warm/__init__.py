@@ -1,1 +1,0 @@
-"""Importing a target's libraries once, and forking each cell from there."""
