@@ -7,8 +7,6 @@ from typing import Any
 
 from reprogate import Adapter, Executor, Reporter
 
-_FORMATS = ("json", "junit", "markdown", "html")
-
 
 def reprogate_adapters() -> list[Adapter]:
     return [
@@ -25,7 +23,12 @@ def reprogate_executors() -> list[Executor]:
 
 
 def reprogate_reporters() -> list[Reporter]:
-    return [Reporter(name, _lazy(f"output.{name}_report.render")) for name in _FORMATS]
+    return [
+        Reporter("json", lambda results: results.to_json()),
+        Reporter("junit", _lazy("output.junit_report.render")),
+        Reporter("markdown", _lazy("output.results_report.render_markdown")),
+        Reporter("html", _lazy("output.html_report.render")),
+    ]
 
 
 def _lazy(place: str) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from huggingface_hub.constants import HF_HOME
 
 from exports.cases import CORRECT, MISTAKES
 from exports.published import SST2, export_sst2
-from reprogate.commands.verify.verification import Verification, verify
+from reprogate.commands.verify import Verification, verify
 
 ONE_BATCH = f"""
 import numpy, onnxruntime, torch

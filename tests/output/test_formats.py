@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from reprogate.output import html_report, junit_report, markdown_report
+from reprogate.output import html_report, junit_report, results_report
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.results import CellResult, Results
 
@@ -173,5 +173,5 @@ def test_junit_stays_within_what_gitlab_reads():
 def test_thousands_of_cells_keep_the_findings_short():
     keys = (CellKey(f"s{n % 20}", None, None, f"t{n // 20}", "current", "cpu") for n in range(5000))
     results = Results(cells=[CellResult.of(key, outcome="fail", verdict="fail") for key in keys])
-    assert len(markdown_report.render(results)) < 65_536
+    assert len(results_report.render_markdown(results)) < 65_536
     assert "and 4994 more" in html_report.render(results)

@@ -144,7 +144,7 @@ def check(
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from reprogate.commands.check import check_files, dropped_list_of
     from reprogate.data.checks.inspection import Rules
-    from reprogate.data.checks.lengths import load_tokenizer
+    from reprogate.data.checks.texts import load_tokenizer
     from reprogate.output.files import Outputs
     from reprogate.output.terminal import status
 

@@ -104,8 +104,7 @@ def run(
     from reprogate.gate.loading import load
     from reprogate.gate.request import Request
     from reprogate.output.privacy.results_door import ResultsDoor
-    from reprogate.output.progress import progress
-    from reprogate.output.results_files import ResultsOutputs
+    from reprogate.output.results_files import ResultsOutputs, progress
     from reprogate.output.results_report import ResultsReport
 
     request = Request(

@@ -30,7 +30,7 @@ def verify(
     FOLDER may also be one ONNX file, or a hub name. Exits 1 if there is an error, and 3 if the
     probes could not run.
     """
-    from reprogate.commands.verify.verification import Verification, verify
+    from reprogate.commands.verify import Verification, verify
     from reprogate.output.files import Outputs
     from reprogate.output.terminal import status
 

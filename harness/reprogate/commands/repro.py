@@ -8,7 +8,7 @@ from reprogate.gate.names import find_scenario, select
 from reprogate.gate.plan import NAIVE
 from reprogate.gate.request import Request
 from reprogate.gate.steps import run_quietly
-from reprogate.output.layout import CellGroup
+from reprogate.output.results_report import cell_facts
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.plugins import load_catalogue
 from reprogate.project.report import Fact, Report, Section, Style
@@ -46,7 +46,7 @@ class Demonstration(Report):
         log = printable(cell.log).strip().splitlines()[-_LOG_LINES:]
         if log and cell.outcome != "skip":
             facts.append(Fact("log", "\n".join(log), "quote"))
-        for fact in CellGroup([cell], self.faults.get(cell.fault or "")).facts():
+        for fact in cell_facts(cell, self.faults):
             facts.append(fact._replace(label="result") if fact.label == "now" else fact)
         return Section(cell.outcome, facts, _STYLES.get(cell.outcome, "warning"), [cell.id])
 

@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 from reprogate.api.tasks import make_task
 from reprogate.api.tasks.base import JOIN, Task
 from reprogate.data.answers import MISSING_LABELS as MISSING_LABELS
-from reprogate.data.answers import LabelColumns, read_answers
+from reprogate.data.answers import LabelColumns, detect_task, read_answers
 from reprogate.data.guess.columns import choose_columns
-from reprogate.data.guess.task import detect_task
 from reprogate.data.lists import Column
 from reprogate.data.options import ReadOptions, spell_columns
 from reprogate.data.reader import read_table

@@ -5,7 +5,7 @@ import io
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from reprogate.errors import INCOMPLETE
-from reprogate.output.layout import explain, folded
+from reprogate.output.results_report import explain, folded
 from reprogate.project.stored.results import CellResult, Results
 from reprogate.text import one_line, printable
 

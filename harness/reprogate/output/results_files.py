@@ -1,8 +1,9 @@
-"""Where results go: to the formats that plugins declare, and to GitHub Actions."""
+"""Where results go: to the terminal as cells end, to each format, and to GitHub Actions."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reprogate.api.declarations import Reporter
@@ -10,10 +11,18 @@ from reprogate.api.stops import describe
 from reprogate.errors import UsageError, unknown
 from reprogate.output import markdown
 from reprogate.output.files import Outputs
-from reprogate.output.layout import CellGroup, group_cells
-from reprogate.output.results_report import ResultsReport
-from reprogate.output.terminal import tell
-from reprogate.text import encodable, printable
+from reprogate.output.results_report import (
+    CellGroup,
+    ResultsReport,
+    cell_line,
+    comes_last,
+    group_cells,
+)
+from reprogate.output.terminal import Console, tell
+from reprogate.project.stored.results import CellResult
+from reprogate.text import encodable, one_line, printable
+
+_Finished = Callable[[CellResult], None]
 
 
 class ResultsOutputs(Outputs):
@@ -94,3 +103,38 @@ def _annotation(group: CellGroup, root: Path) -> str:
 
 def _escaped(text: str, also: str = "") -> str:
     return "".join(f"%{ord(c):02X}" if c in f"%\n{also}" else c for c in printable(text))
+
+
+@contextlib.contextmanager
+def progress(console: Console, ids: Sequence[str]) -> Iterator[_Finished]:
+    """Yield a function to call as each cell ends."""
+    if not console.is_terminal:
+        yield from _lines_in_order(console, ids)
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn())
+    last = TextColumn("{task.description}", markup=False)
+    with Progress(*columns, last, console=console.rich, transient=True) as bar:
+        task = bar.add_task("importing", total=len(ids))
+        yield lambda cell: bar.update(
+            task, advance=1, description=one_line(f"{cell.verdict} {cell.id}")
+        )
+
+
+def _lines_in_order(console: Console, ids: Sequence[str]) -> Iterator[_Finished]:
+    waiting: dict[str, CellResult] = {}
+    upcoming = list(reversed(ids))
+
+    def show(cell: CellResult) -> None:
+        if not comes_last(cell):
+            console.say(cell_line(cell))
+
+    def finished(cell: CellResult) -> None:
+        waiting[cell.id] = cell
+        while upcoming and upcoming[-1] in waiting:
+            show(waiting.pop(upcoming.pop()))
+
+    yield finished
+    for cell in waiting.values():
+        show(cell)

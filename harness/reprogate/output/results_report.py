@@ -1,21 +1,123 @@
-"""The report of ``run`` and ``report``: the matrix, and what happened to each group of cells."""
+"""The report of ``run`` and ``report``, and the matrix and cell groups that all formats share."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from reprogate.output.layout import NEEDS_ATTENTION, CellGroup, Matrix, folded, group_cells
-from reprogate.project.report import Fact, Grid, Note, Report, Section, Style
+from reprogate.output import markdown
+from reprogate.project.report import Fact, Grid, Note, Report, Section, Style, where_fact
 from reprogate.project.stored.cell_key import CONTROL
-from reprogate.project.stored.results import CellResult, Results
-from reprogate.text import one_line, printable
+from reprogate.project.stored.results import (
+    RED,
+    WORST_FIRST,
+    CellResult,
+    FaultNote,
+    Results,
+    Verdict,
+)
+from reprogate.text import counted, one_line, printable
 
+NEEDS_ATTENTION: tuple[Verdict, ...] = (*RED, "error")
+_HEADINGS = {"fail": "error", "error": "error", "skip": "skipped", "pass": "now"}
+_UNKNOWN = "Unknown: the evidence names no fault."
 _STYLES: dict[str, Style] = {"pass": "good", "known": "warning", "skip": "quiet", "error": "broken"}
 _LOG_LINES = 8
 _MOST_SKIPS = 3
 # A comment on GitHub holds 65,536 characters.
 _MOST_GROUPS = 25
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 150, 24, 1500
+
+
+def _row_name(cell: CellResult) -> str:
+    return cell.id.partition("/")[0]
+
+
+def folded(results: Results) -> Results:
+    """Return the results with one note in place of the skipped cells that nobody asked for."""
+    unasked = {cell.id: cell.scenario for cell in results.unasked()}
+    if not unasked:
+        return results
+    names = ", ".join(dict.fromkeys(unasked.values()))
+    note = f"skipped {counted(len(unasked), 'check')} of packages that are not here: {names}"
+    kept = [cell for cell in results.cells if cell.id not in unasked]
+    return results.model_copy(update={"cells": kept, "notes": [*results.notes, note]})
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Scenarios down, and targets across, with environment and device where those vary."""
+
+    columns: list[str]
+    rows: dict[str, list[CellResult | None]]
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        cells = results.cells
+        varying = [axis for axis in ("env", "device") if len({getattr(c, axis) for c in cells}) > 1]
+
+        def column(cell: CellResult) -> str:
+            places = [getattr(cell, axis) for axis in varying]
+            return "/".join([cell.target or "no target", *places])
+
+        columns = list(dict.fromkeys(map(column, sorted(cells, key=lambda c: c.target is None))))
+        placed = {(_row_name(cell), column(cell)): cell for cell in cells}
+        names = dict.fromkeys(map(_row_name, cells))
+        return cls(columns, {row: [placed.get((row, each)) for each in columns] for row in names})
+
+
+@dataclass(frozen=True)
+class CellGroup:
+    """Cells that have the same verdict for the same reason."""
+
+    cells: list[CellResult]
+    fault: FaultNote | None
+
+    @property
+    def first(self) -> CellResult:
+        return self.cells[0]
+
+    def facts(self) -> list[Fact]:
+        """List what a reader needs: the error, the cause and the fix."""
+        cell = self.first
+        facts = [Fact(_HEADINGS[cell.outcome], cell.message or "passes", "quote")]
+        if cell.where:
+            facts.append(where_fact(cell.where, cell.source_line))
+        cause = _UNKNOWN if cell.provoked else ""
+        facts += [
+            Fact("tried", " ".join(dict.fromkeys(c.provoked for c in self.cells if c.provoked))),
+            Fact("why", cell.reason),
+            Fact("changed", ", ".join(map(str, cell.changes))),
+            Fact("fault", cell.fault or ""),
+            Fact("cause", self.fault.cause if self.fault else cause),
+            *(Fact("doctor", line) for line in cell.doctor),
+            Fact("fix", self.fault.fix if self.fault else ""),
+        ]
+        return [fact for fact in facts if fact.text]
+
+
+def group_cells(
+    results: Results, verdicts: Collection[Verdict] = NEEDS_ATTENTION
+) -> list[CellGroup]:
+    """Group the cells that have one of these verdicts, regressions first."""
+    groups = defaultdict(list)
+    for cell in sorted(results.cells, key=lambda each: WORST_FIRST.index(each.verdict)):
+        if cell.verdict in verdicts:
+            same = (cell.signature or cell.message, cell.fault, cell.reason, str(cell.changes))
+            groups[cell.verdict, str(cell.where), *same].append(cell)
+    return [CellGroup(cells, results.faults.get(cells[0].fault or "")) for cells in groups.values()]
+
+
+def cell_facts(cell: CellResult, faults: Mapping[str, FaultNote]) -> list[Fact]:
+    return CellGroup([cell], faults.get(cell.fault or "")).facts()
+
+
+def explain(results: Results, cell: CellResult) -> str:
+    """Return one cell's facts as plain lines."""
+    facts = cell_facts(cell, results.faults)
+    if cell.rerun:
+        facts.append(Fact("rerun", cell.rerun))
+    return printable("\n".join(f"{fact.label}: {fact.text}" for fact in facts))
 
 
 @dataclass
@@ -81,6 +183,10 @@ class ResultsReport(Report):
         if log and cell.outcome != "pass" and (self.verbose or unexplained):
             return [Fact("log", "\n".join(log if self.verbose else log[-_LOG_LINES:]), "quote")]
         return []
+
+
+def render_markdown(results: Results) -> str:
+    return markdown.render(ResultsReport(results))
 
 
 def cell_line(cell: CellResult) -> str:

@@ -12,8 +12,8 @@ from reprogate.gate.gating import UNOBSERVED, cells_that_count
 from reprogate.gate.loading import Run, load
 from reprogate.gate.request import Request
 from reprogate.gate.steps import SingleCells
-from reprogate.output.layout import explain
 from reprogate.output.privacy.results_door import ResultsDoor
+from reprogate.output.results_report import explain
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.text import for_terminal, one_line
 

@@ -7,7 +7,7 @@ import pytest
 
 from exports.cases import CORRECT, MISTAKES, POINTER
 from exports.making import LABELS, edit_json, rows
-from reprogate.commands.verify.verification import Verification, verify
+from reprogate.commands.verify import Verification, verify
 
 pytestmark = pytest.mark.slow
 

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 import pyarrow
 import pyarrow.compute as pc
 
-from reprogate.data.checks.answers import answer_findings, by_row
 from reprogate.data.checks.flagged import KINDS, FlaggedRows
-from reprogate.data.checks.labels import count_classes, label_findings, rows_of
-from reprogate.data.checks.lengths import CountTokens, length_findings
-from reprogate.data.checks.repeats import repeat_findings
+from reprogate.data.checks.labels import (
+    answer_findings,
+    by_row,
+    count_classes,
+    label_findings,
+    rows_of,
+)
+from reprogate.data.checks.texts import CountTokens, length_findings, repeat_findings
 from reprogate.data.dataset import Dataset, is_blank, is_null_like
 from reprogate.data.lists import marked
 from reprogate.data.table import Progress

@@ -1,1 +1,1 @@
-"""What a file leaves unsaid: its header, its text and label columns, and its task."""
+"""What a file leaves unsaid: its header, and its text and label columns."""
