@@ -82,24 +82,27 @@ def test_frameworks(folder, program, bug, fault, line):
     assert (cell.fault, cell.where.file) == (fault, program) and line in cell.source_line
 
 
-@pytest.mark.parametrize(
-    ("mode", "fault"), [("", "training-in-eval-mode"), (".train()", None), (".eval()", None)]
-)
-def test_a_pretrained_model_that_nobody_has_switched_to_training(folder, mode, fault):
-    source = f"""
-        import sys, torch
-        class Encoder(torch.nn.Sequential):
-            @classmethod
-            def from_pretrained(cls):  # as in transformers, which takes long to import
-                return cls(torch.nn.Linear(2, 2), torch.nn.Dropout()).eval()
-        model = Encoder.from_pretrained(){mode}
-        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+def test_of_pretrained_models_only_one_whose_mode_nobody_chose_trains_wrongly(folder):
+    source = """
+        import torch, transformers
+        kind, sizes = transformers.BertModel, {"num_attention_heads": 1, "num_hidden_layers": 1}
+        kind(transformers.BertConfig(9, 4, **sizes)).save_pretrained("saved")
+        def fit(model):
+            optimizer = torch.optim.SGD(model.parameters(), 0.1)
+            for _ in range(6):
+                optimizer.zero_grad()
+                model(torch.tensor([[1, 2]])).pooler_output.sum().backward()
+                optimizer.step()
+        fit(kind.from_pretrained("saved").train())
+        fit(kind.from_pretrained("saved").eval())
+        model = kind.from_pretrained("saved")
         for _ in range(6):
-            optimizer.zero_grad(), model(torch.ones(2)).sum().backward(), optimizer.step()
+            model(torch.tensor([[1, 2]])).pooler_output.sum().backward()
+            torch.optim.SGD(model.parameters(), 0.1).step(), model.zero_grad()
     """
     folder.write("train.py", source)
-    found = folder.diagnose("--", sys.executable, "train.py").document["diagnoses"]
-    assert [each["fault"] for each in found] == [fault] * bool(fault)
+    (found,) = folder.diagnose("--", sys.executable, "train.py").document["diagnoses"]
+    assert (found["fault"], found["where"]["line"]) == ("training-in-eval-mode", 15)
 
 
 @pytest.mark.parametrize("isolation", ["fork", "fresh"])

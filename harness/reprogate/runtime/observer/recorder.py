@@ -18,7 +18,7 @@ from collections.abc import Callable
 from types import FrameType, ModuleType, TracebackType
 from typing import Any
 
-from reprogate.api.events import AdapterStopped, Event, Stack
+from reprogate.api.events import AdapterStopped, Event, Stack, StackFrame
 
 SUFFIX = ".events"
 # The modules `warnings` and `logging` look past a frame whose file has these two words.
@@ -60,7 +60,7 @@ class EventLog:
             if site is None:
                 site = self._sites[kind, stack] = len(self._sites)
                 name = f"{kind.__module__}.{kind.__qualname__}"
-                self._waiting.append(json.dumps(["site", site, name, _with_sources(stack)]))
+                self._waiting.append(json.dumps(["site", site, name, [*map(_with_source, stack)]]))
             self._waiting.append(json.dumps([site, vars(event)], separators=(",", ":")))
             self._counts[site] += 1
             if self._counts[site] <= _AT_ONCE or len(self._waiting) >= _BATCH:
@@ -111,7 +111,7 @@ class ProcessRecorder:
             self._log.add(event, self.stack() if stack is None else stack)
 
     def stack(self) -> Stack:
-        frames: list[Any] = []  # plain tuples, which are quicker to make
+        frames: list[StackFrame] = []
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
             code = frame.f_code
@@ -120,7 +120,7 @@ class ProcessRecorder:
             elif code.co_filename.endswith(_STARTS_FORKS):
                 break
             elif not code.co_filename.startswith(_OWN_FILES):
-                frames.append((code.co_filename, frame.f_lineno, code.co_name))
+                frames.append(StackFrame(code.co_filename, frame.f_lineno, code.co_name))
             frame = frame.f_back
         return tuple(reversed(frames))
 
@@ -225,10 +225,8 @@ def _is_from_signal_handler(traceback: TracebackType | None) -> bool:
     return False
 
 
-def _with_sources(stack: Stack) -> list[tuple[Any, ...]]:
-    """Add the text of each line in a notebook's cell, which only the program's linecache has."""
-    frames: list[tuple[Any, ...]] = []
-    for file, line, function, *_ in stack:
-        source = sys.modules["linecache"].getline(file, line) if "ipykernel_" in file else None
-        frames.append((file, line, function, source))
-    return frames
+def _with_source(frame: StackFrame) -> StackFrame:
+    """Add the text of a line in a notebook's cell, which only the program's linecache has."""
+    if "ipykernel_" not in frame.file:
+        return frame
+    return frame._replace(source=sys.modules["linecache"].getline(frame.file, frame.line))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -38,6 +37,7 @@ class _Call:
 
 class _Thread(threading.local):
     call: _Call | None = None
+    is_switching = False
 
 
 class ModelCalls:
@@ -86,16 +86,21 @@ class ModelCalls:
         if call.model is None and not is_traced:
             self._record(call)
 
-    def switched_to_eval(self, module: Any) -> None:
-        """Tell the mode that ``from_pretrained`` leaves from one that the user chose."""
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals["__name__"].startswith("reprogate."):
-            frame = frame.f_back
-        if frame.f_code.co_name == "from_pretrained":
+    def switched(self, module: Any, mode: bool = True) -> Callable[[Any], None] | None:
+        """Tell the eval() that ``from_pretrained`` leaves from one that the user chose."""
+        if mode or self._thread.is_switching:  # a module switches each of its children in turn
+            return None
+        callers = [
+            each for each in self._recorder.stack() if each.function not in ("eval", "train")
+        ]
+        caller = callers[-1] if callers else StackFrame("", 0, "")
+        if caller.function == "from_pretrained":
             self._left_in_eval[id(module)], self._any_left_in_eval = module, True
-        elif self._any_left_in_eval and "-packages" not in frame.f_code.co_filename:
+        elif self._any_left_in_eval and "-packages" not in caller.file:
             for each in module.modules():
                 self._left_in_eval.pop(id(each), None)
+        self._thread.is_switching = True
+        return lambda _: setattr(self._thread, "is_switching", False)
 
     def _trains_as_loaded(self, module: Any) -> bool:
         """A frozen encoder or a teacher is rightly left in eval(), and no gradient reaches them."""

@@ -62,7 +62,7 @@ def attach(torch: Any, recorder: Recorder) -> None:
     recorder.wrap(torch.autograd, "grad", unseen(gradients.grad))
     # torch's global hooks on modules are not told of keyword arguments, and change its code paths.
     recorder.wrap(torch.nn.Module, "__call__", unseen(calls.enter))
-    recorder.wrap(torch.nn.Module, "eval", calls.switched_to_eval)
+    recorder.wrap(torch.nn.Module, "train", calls.switched)
     for name in _LOSSES:
         _wrap_functional(recorder, torch.nn.functional, name, unseen(inputs.loss))
     for name in _DROPOUTS:
