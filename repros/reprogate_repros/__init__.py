@@ -1,6 +1,6 @@
 """The built-in plugin: faults, scenarios, the checks of ``doctor`` and the reference targets.
 
-It uses only reprogate's public API. A new fault, scenario or detector is a new file in its folder.
+It uses only reprogate's public API. Faults, scenarios and detectors are found in their folders.
 """
 
 from __future__ import annotations
@@ -20,7 +20,9 @@ def reprogate_faults() -> list[Fault]:
 
 
 def reprogate_scenarios() -> list[Scenario]:
-    return _declared_in(scenarios, Scenario)
+    # By id, except that the probes of exported models stay together, as they are declared.
+    found = _declared_in(scenarios, Scenario)
+    return sorted(found, key=lambda each: "exported-model" if each.model else each.id)
 
 
 def reprogate_detectors() -> list[Detector]:

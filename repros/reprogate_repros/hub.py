@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 import os
 from pathlib import Path
+from typing import Any
 
 from reprogate import Unjudged
 
 # No code and no pickle is ever fetched.
 TORCH_FILES = ("*.json", "*.safetensors", "*.txt", "*.model")
 ONNX_FILES = ("*.json", "*.txt", "*.onnx", "*.onnx_data*", "*.onnx.data")
+SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
 @functools.cache
 def locate(named: str, files: tuple[str, ...]) -> Path:
-    """Give the path if it exists. Otherwise fetch these files of the hub's model of that name."""
+    """Return the path if it exists. Otherwise fetch these files of the hub's model of that name."""
     parts = named.split("/")
     if os.path.exists(named):
         return Path(named)

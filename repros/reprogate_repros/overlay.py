@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def find(pattern: str) -> list[Path]:
-    """Give the files that match a glob in any of this environment's package folders."""
+    """Return the files that match a glob in any of this environment's package folders."""
     return [path for folder in _package_folders() for path in folder.glob(pattern)]
 
 

@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
 
-from reprogate import Cell, Job, Target, Training, Trial
-
-if TYPE_CHECKING:
-    from reprogate_repros.reference.pipeline import Trained
+from reprogate import Job, Target, Training
 
 INSTALL = "Install reprogate's `reference` extra: pip install '.[reference]' in its checkout."
 INSTALL_ORT = (
@@ -18,11 +14,7 @@ INSTALL_ORT = (
 TORCH_REQUIRES = ("torch", "tokenizers", "pandas", "numpy")
 ORT_REQUIRES = (*TORCH_REQUIRES, "onnx", "onnxruntime.training.api")
 # torch.optim imports torch._dynamo on first use, which would cost every cell over a second.
-TORCH_PRELOAD = (
-    "torch._dynamo",
-    "reprogate_repros.reference.pipeline",
-    "reprogate_repros.reference.torch_backend",
-)
+TORCH_PRELOAD = ("torch._dynamo", "reprogate_repros.reference.pipeline")
 ORT_PRELOAD = (*TORCH_PRELOAD, "reprogate_repros.reference.ort_backend")
 # A ready environment that serves torch and ort-inference, on any Python from 3.11 to 3.13.
 STACK = ("torch==2.13.0", "onnx==1.18.0", "onnxruntime==1.26.0", "pandas", "tokenizers")
@@ -49,14 +41,6 @@ def provoke(guard: str) -> None:
     _provoked.add(guard)
 
 
-def trained_model(cell: Cell, trial: Trial, fault: str) -> Trained:
-    """Train on clean rows, for a scenario that goes on to provoke ``fault`` in the model."""
-    cell.suspect("fails-on-clean-data")
-    model: Trained = cell.train(trial.train, trial.eval).model
-    cell.suspect(fault)
-    return model
-
-
 def _train(backend: str, guarded: bool, job: Job) -> Training:
     from reprogate_repros.reference.devices import import_torch
     from reprogate_repros.reference.guards import Guards
@@ -71,6 +55,7 @@ def _train(backend: str, guarded: bool, job: Job) -> Training:
 
 def _target(backend: str, guarded: bool) -> Target:
     where, requires, preload = _BACKENDS[backend]
+    features = ("device", "encoder", *EVERY_TASK, "text-pair", EVAL_BUFFERS, PIPELINE)
     return Target(
         name=backend if guarded else f"{backend}-naive",
         train=functools.partial(_train, backend, guarded),
@@ -78,15 +63,7 @@ def _target(backend: str, guarded: bool) -> Target:
         requires=requires,
         install=INSTALL_ORT if backend == "ort" else INSTALL,
         preload=preload,
-        features=(
-            "device",
-            "encoder",
-            *EVERY_TASK,
-            "text-pair",
-            EVAL_BUFFERS,
-            PIPELINE,
-            *[TORCH_LOOP] * (backend == "torch"),
-        ),
+        features=(*features, TORCH_LOOP) if backend == "torch" else features,
     )
 
 

@@ -27,12 +27,7 @@ class Vocabulary:
 
 
 def installed() -> list[str]:
-    return [name for name in _OPENERS if importlib.util.find_spec(name)]
-
-
-def open_library(name: str, vocabulary: Vocabulary, folder: Path) -> Encode | None:
-    """Return the library's encoder for this vocabulary, or ``None`` if it cannot use it."""
-    return _OPENERS[name](vocabulary, folder)
+    return [name for name in OPENERS if importlib.util.find_spec(name)]
 
 
 def load_vocabulary(file: Path | None) -> Vocabulary:
@@ -149,7 +144,8 @@ def _torchtext(vocabulary: Vocabulary, folder: Path) -> Encode:
     return lambda text: [int(id) for id in tokenizer(text)]
 
 
-_OPENERS: dict[str, Callable[[Vocabulary, Path], Encode | None]] = {
+# Each returns its library's encoder for a vocabulary, or None if the library cannot use it.
+OPENERS: dict[str, Callable[[Vocabulary, Path], Encode | None]] = {
     "tokenizers": _hugging_face,
     "onnxruntime_extensions": _onnxruntime_extensions,
     "blingfire": _blingfire,

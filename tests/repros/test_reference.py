@@ -12,8 +12,7 @@ from reprogate.api.target import write_rows
 from reprogate_repros.reference import pipeline
 from reprogate_repros.reference.batches import BATCH_SIZE, batches
 from reprogate_repros.reference.guards import DataError, Guards
-from reprogate_repros.reference.labels import IGNORED, LabelKeys, check_targets
-from reprogate_repros.reference.rows import read_rows
+from reprogate_repros.reference.rows import IGNORED, LabelKeys, check_targets, read_rows
 from reprogate_repros.reference.tokenizer import MAX_TOKENS, PAD, UNKNOWN, WordTokenizer
 
 LABELS = st.lists(st.none() | st.just(float("nan")) | st.text("abc", max_size=2))

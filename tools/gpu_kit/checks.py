@@ -74,8 +74,8 @@ def _unpassed(cells: Any) -> list[str]:
 
 
 def doctor_and_its_probe(machine: Machine) -> list[str]:
-    on_gpu = machine.device != "cpu"
-    report = machine.reprogate("doctor --probe" + f" --require {machine.device}" * on_gpu)
+    required = "" if machine.device == "cpu" else f" --require {machine.device}"
+    report = machine.reprogate(f"doctor --probe{required}")
     notes = [note for check in report["checks"] for note in check["notes"]]
     errors = [each["message"] for each in report["findings"] if each["severity"] == "error"]
     # A CPU build of ORT is rightly an error here, and says nothing of doctor or the GPU.
@@ -83,7 +83,7 @@ def doctor_and_its_probe(machine: Machine) -> list[str]:
         each for each in errors if not each.startswith(("onnxruntime, cuda", "ONNX Runtime is"))
     ]
     computed = f"torch computed on {machine.device}"
-    return errors + [f"no note says: {computed}"] * (computed not in notes)
+    return errors if computed in notes else [*errors, f"no note says: {computed}"]
 
 
 def the_reference_in_torch(machine: Machine) -> list[str]:
@@ -105,10 +105,9 @@ def a_device_side_assert_harms_no_other_cell(machine: Machine) -> list[str]:
     naive, guarded = machine.cells(
         "--scenario missing-label-key[] --target torch-naive --target torch"
     )
-    named = (naive["outcome"], naive["fault"]) == ("fail", "label-out-of-range")
-    return [f"the fault is {naive['fault']}: {naive['message']}"] * (not named) + _unpassed(
-        [guarded]
-    )
+    if (naive["outcome"], naive["fault"]) != ("fail", "label-out-of-range"):
+        return [f"the fault is {naive['fault']}: {naive['message']}", *_unpassed([guarded])]
+    return _unpassed([guarded])
 
 
 def the_observer(machine: Machine) -> list[str]:
@@ -124,9 +123,8 @@ def a_script_is_verified_on_its_device(machine: Machine) -> list[str]:
 def training_on_the_cpu_is_red(machine: Machine) -> list[str]:
     machine.require_gpu()
     (cell,) = _own_script(machine, "on-cpu")
-    return [cell["message"] or "it passed"] * (
-        cell["signature"] != "wrong result: silent run on cpu"
-    )
+    is_red = cell["signature"] == "wrong result: silent run on cpu"
+    return [] if is_red else [cell["message"] or "it passed"]
 
 
 def a_cpu_cell_sees_no_gpu(machine: Machine) -> list[str]:
@@ -155,7 +153,7 @@ CHECKS: list[Callable[[Machine], list[str]]] = [
 
 
 def run_checks(machine: Machine, report: Path) -> int:
-    """Run each check, print its result, and give the exit code."""
+    """Run each check, print its result, and return the exit code."""
     results = {each.__name__.replace("_", " "): {"status": "not run"} for each in CHECKS}
     document: dict[str, Any] = {"python": sys.version, "device": machine.device, "checks": results}
     for name, check in zip(results, CHECKS, strict=True):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from reprogate.api import refusals
-from reprogate.api.falls import Score
+from reprogate.api.falls import Fall, Score
 from reprogate.api.intake import Intake, follow_renaming
 from reprogate.api.learning import LearningTest
 from reprogate.api.observation import Observation
@@ -182,6 +182,11 @@ class Cell:
         """Give the task's metrics for predictions that are spelled as the rows' labels are."""
         answers = list(map(predictions.AnsweredRow, rows, predicted))
         return {**self.task.measure(answers), EVAL_ROWS: len(answers)}
+
+    def fall(self, rows: Sequence[Row], before: Sequence[str], after: Sequence[str]) -> str | None:
+        """Say how the metric falls from one set of predictions to another, if beyond chance."""
+        fall = Fall(self.task.score_of(rows, before), self.task.score_of(rows, after))
+        return f"{self.task.metric_name} falls {fall}" if fall.is_beyond_chance else None
 
     def trivial_score(self, trial: Trial) -> float:
         """Give the task's metric for its trivial rule, which needs no model."""

@@ -24,7 +24,7 @@ class Folder:
         self._places = [self._given, self._given.absolute().parent if is_below else path / "onnx"]
 
     def models(self) -> dict[str, Path]:
-        """Give each ONNX file by name, with ``model.onnx`` first."""
+        """Return each ONNX file by name, with ``model.onnx`` first."""
         if self._only:
             return {self._only.name: self._only}
         places = (each for each in (self._given, self._given / "onnx") if each.is_dir())
@@ -70,7 +70,7 @@ class Folder:
         return label_names(self.config.get("id2label"))
 
     def number(self, *keys: str) -> int | None:
-        """Give the first of these settings that the config has as a whole number."""
+        """Return the first of these settings that the config has as a whole number."""
         return next((n for n in map(self.config.get, keys) if isinstance(n, int)), None)
 
 

@@ -61,6 +61,10 @@ class Model:
     def is_random(self) -> bool:
         return not same(self.outputs[self.main], self.session.call(self.feed)[self.main])
 
+    def rows_or(self, wanted: int) -> int:
+        """Return the one number of rows that works, or ``wanted`` if any does."""
+        return self.session.size[0] if self.rows_failure else wanted
+
     def is_per_token(self, output: str) -> bool:
         rows, length = self.session.size
         shape = self.outputs[output].shape
@@ -69,7 +73,7 @@ class Model:
 
     def batch(self, rows: Sequence[Encoded], length: int = 0) -> dict[str, Array]:
         """Pad rows to the longest, or to ``length``. Ids that would be out of range are not."""
-        count = self.session.size[0] if self.rows_failure else 2 if self.single_row_failure else 1
+        count = self.rows_or(2 if self.single_row_failure else 1)
         length = self.session.size[1] if self.length_failure else length
         length = length or max(len(row.ids) for row in rows)
         rows = [*rows, *[rows[0]] * (count - len(rows))]
@@ -83,7 +87,7 @@ class Model:
         return make_feed(ids, mask, types)
 
     def run(self, feed: dict[str, Array], output: str = "", session: Any = None) -> list[Array]:
-        """Give each row's values: one line of them, or a line for each of its own tokens."""
+        """Return each row's values: one line of them, or a line for each of its own tokens."""
         output = output or self.main
         values, mask = self.session.call(feed, session)[output], feed["mask"].astype(bool)
         if not self.is_per_token(output):
@@ -101,7 +105,7 @@ class Model:
             order = sorted(range(len(rows)), key=lambda at: -len(rows[at].ids))
             while order:
                 count = min(16, _BATCH_TOKENS // max(len(rows[order[0]].ids), 1) or 1)
-                count = self.session.size[0] if self.rows_failure else count
+                count = self.rows_or(count)
                 chosen, order = order[:count], order[count:]
                 found.update(zip(chosen, self.run(self.batch([rows[at] for at in chosen]))))
             self._scored[key] = [found[at] for at in range(len(rows))]
@@ -122,11 +126,8 @@ class Model:
             )
 
         def rank(name: str) -> tuple[bool, bool, bool]:
-            return (
-                name == "loss",
-                not re.search("logit|score|prob", name),
-                bool(_STATES.search(name)),
-            )
+            is_score = re.search("logit|score|prob", name)
+            return name == "loss", not is_score, bool(_STATES.search(name))
 
         return min(floats, key=rank)
 
@@ -141,13 +142,9 @@ class Model:
         if self.per_token:
             return TAGS
         problem = str(folder.config.get("problem_type"))
-        return (
-            MULTI
-            if "multi" in problem
-            else SCORE
-            if self.width == 1 or problem == "regression"
-            else SINGLE
-        )
+        if "multi" in problem:
+            return MULTI
+        return SCORE if self.width == 1 or problem == "regression" else SINGLE
 
 
 def same(one: Array, other: Array) -> bool:
@@ -155,5 +152,5 @@ def same(one: Array, other: Array) -> bool:
 
 
 def gap(one: Sequence[Array], other: Sequence[Array]) -> float:
-    """Give the largest difference between two results for the same rows."""
+    """Return the largest difference between two results for the same rows."""
     return float(numpy.max([numpy.abs(a - b).max(initial=0) for a, b in zip(one, other)]))

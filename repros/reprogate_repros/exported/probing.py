@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import os
-from collections.abc import Iterator
+import pkgutil
+from dataclasses import replace
 
 from reprogate import Cell, Fail, Finding, Unjudged
 from reprogate_repros.exported.folder import Folder
 from reprogate_repros.exported.model import Model
-from reprogate_repros.exported.problems import Crash, NotJudged, Problem, Seen, Unusable
+from reprogate_repros.exported.problems import NotJudged, Result, Unusable
 from reprogate_repros.exported.tokens import Tokens
 from reprogate_repros.hub import ONNX_FILES, locate
 
@@ -18,75 +18,68 @@ _FOLDER = "the folder"
 
 
 def run_probe(cell: Cell, name: str) -> str:
-    """Call ``probe(cell, model, models)`` of the named module in ``probes``, on each model."""
+    """Call a function of ``probes``, named as ``module:function``, on each of the models."""
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # ORT would round a GPU's products to 10 bits
-    probe = importlib.import_module(f"{__package__}.probes.{name}").probe
+    probe = pkgutil.resolve_name(f"{__package__}.probes.{name}")
     cell.suspect("model-crashes")
-    target = cell.model
-    loaded = _load(target.location, cell.device, threads=int(target.in_matrix))
-    models = [each for each in loaded.values() if isinstance(each, Model)]
-    seen: dict[Problem | NotJudged | str, list[str]] = {}
+    loaded = load_models(cell)
+    results: list[tuple[Result, str]] = []  # each with its file
     refusals = [each for each in loaded.values() if isinstance(each, Unjudged)]
     for file, model in loaded.items():
         print(f"probing {file}")
-        items = _guarded(probe(cell, model, models)) if isinstance(model, Model) else [model]
-        try:
-            for item in items:
-                if not isinstance(item, Unjudged):
-                    seen.setdefault(item, []).append(file)
-        except Unjudged as refusal:
-            refusals.append(refusal)
-    return _conclude(cell, seen, len(loaded), refusals)
+        if isinstance(model, Finding):
+            results.append((model, file))
+        elif isinstance(model, Model):
+            try:
+                for result in probe(cell, model):
+                    results.append((result, file))
+            except Unusable as unusable:
+                results.append((unusable.finding, file))
+            except Unjudged as refusal:
+                refusals.append(refusal)
+    passed = _report(cell, results, len(loaded))
+    if refusals:
+        raise refusals[0]
+    return passed
 
 
-def _guarded(items: Seen) -> Seen:
-    try:
-        yield from items
-    except Crash as crash:
-        yield Problem("model-crashes", "it fails on ordinary text", str(crash))
-    except Unusable as unusable:
-        yield unusable.problem
+def load_models(cell: Cell) -> dict[str, Model | Finding | Unjudged]:
+    """Return each ONNX file's model by name, or why it does not load."""
+    return _load(cell.model.location, cell.device, threads=int(cell.model.in_matrix))
 
 
 @functools.cache
-def _load(location: str, device: str, threads: int) -> dict[str, Model | Problem | Unjudged]:
+def _load(location: str, device: str, threads: int) -> dict[str, Model | Finding | Unjudged]:
     folder = Folder(locate(location, ONNX_FILES))
     try:
         files, tokens, _ = folder.models(), Tokens(folder), folder.config
     except Unusable as unusable:
-        return {_FOLDER: unusable.problem}
-
-    def each() -> Iterator[Model | Problem | Unjudged]:
-        for name, file in files.items():
-            print(f"probing {name}")  # the last such line names a file that kills the process
-            try:
-                yield Model(name, file, folder, tokens, device, threads)
-            except Crash as crash:
-                yield Problem("model-crashes", "it fails on ordinary text", str(crash))
-            except Unusable as unusable:
-                yield unusable.problem
-            except Unjudged as refusal:
-                yield refusal
-
-    return dict(zip(files, each()))
+        return {_FOLDER: unusable.finding}
+    loaded: dict[str, Model | Finding | Unjudged] = {}
+    for name, file in files.items():
+        print(f"probing {name}")  # the last such line names a file that kills the process
+        try:
+            loaded[name] = Model(name, file, folder, tokens, device, threads)
+        except Unusable as unusable:
+            loaded[name] = unusable.finding
+        except Unjudged as refusal:
+            loaded[name] = refusal
+    return loaded
 
 
-def _conclude(
-    cell: Cell,
-    seen: dict[Problem | NotJudged | str, list[str]],
-    files: int,
-    refusals: list[Unjudged],
-) -> str:
+def _report(cell: Cell, results: list[tuple[Result, str]], files: int) -> str:
+    """Report each result once, with the files that gave it. Raise ``Fail`` if any is an error."""
     target, errors, remarks = cell.model, [], []
-    for item, where in seen.items():
-        names_file = len(where) < files or (isinstance(item, Problem) and where != [_FOLDER])
-        prefix = f"{', '.join(where)}: " * names_file
-        if isinstance(item, Problem):
-            summary = prefix + item.summary
-            message = f"{summary} ({item.detail})" if item.detail else summary
-            target.findings.append(Finding(item.fault, message, item.fix, severity=item.severity))
+    for item in _distinct([result for result, _ in results]):
+        where = [file for result, file in results if result == item]
+        names_file = len(where) < files or (isinstance(item, Finding) and where != [_FOLDER])
+        prefix = f"{', '.join(where)}: " if names_file else ""
+        if isinstance(item, Finding):
+            summary, detail = prefix + item.message, "; ".join(item.evidence)
+            message = f"{summary} ({detail})" if detail else summary
+            target.findings.append(replace(item, message=message, evidence=[]))
             if item.severity == "error":
-                errors.append(item._replace(summary=summary))
+                errors.append(Fail(summary, detail, item.fault))
             else:
                 remarks.append(f"warning: {message}")
         elif isinstance(item, NotJudged):
@@ -97,7 +90,10 @@ def _conclude(
             remarks.append(prefix + item)
     if errors:
         summaries = "; ".join(dict.fromkeys(each.summary for each in errors))
-        raise Fail(summaries, "; ".join(filter(None, (e.detail for e in errors))), errors[0].fault)
-    if refusals:
-        raise refusals[0]
+        details = "; ".join(each.detail for each in errors if each.detail)
+        raise Fail(summaries, details, errors[0].fault)
     return "; ".join(remarks)
+
+
+def _distinct(results: list[Result]) -> list[Result]:
+    return [each for at, each in enumerate(results) if each not in results[:at]]

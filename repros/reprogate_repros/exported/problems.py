@@ -1,4 +1,7 @@
-"""What a probe yields: problems, things that it could not judge, and notes as plain strings."""
+"""What a probe yields: findings, things that it could not judge, and notes as plain strings.
+
+A finding's ``message`` becomes part of a signature, so measured numbers go in its ``evidence``.
+"""
 
 from __future__ import annotations
 
@@ -6,45 +9,41 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Union
 
+from reprogate import Finding
+
 _ROWS_SHOWN = 10
 _SOURCE_PLACE = re.compile(r"\S*/[\w./-]+\.(?:cc|h|cpp):\d+ .*?\)(?: const)?(?: \[with .*?\])? ")
-
-
-class Problem(NamedTuple):
-    """``summary`` becomes part of a signature, so measured numbers go in ``detail``."""
-
-    fault: str
-    summary: str
-    detail: str = ""
-    fix: str = ""  # where it is more precise than the fault's own
-    severity: Literal["error", "warning"] = "error"
-
-    def as_warning(self, if_so: bool = True) -> Problem:
-        return self._replace(severity="warning") if if_so else self
 
 
 class NotJudged(NamedTuple):
     what: str
 
 
-Seen = Iterator[Union[Problem, NotJudged, str]]
+Result = Union[Finding, NotJudged, str]
+Seen = Iterator[Result]
 
 
 class Unusable(Exception):
     """A file of the model cannot be used at all."""
 
     def __init__(self, fault: str, summary: str, detail: str = "", fix: str = "") -> None:
-        self.problem = Problem(fault, summary, detail, fix)
+        super().__init__(detail)
+        self.finding = Finding(fault, summary, fix, evidence=[detail])
 
 
-class Crash(Exception):
+class Crash(Unusable):
     """ONNX Runtime, or the tokenizer, raised an error."""
 
     def __init__(self, error: BaseException) -> None:
         said = _SOURCE_PLACE.sub(" ", " ".join(str(error).split()))
         said = re.sub(r"^\[ONNXRuntimeError\] : \d+ : |Non-zero status code returned ", "", said)
-        super().__init__(" ".join(said.split())[:500])
+        super().__init__("model-crashes", "it fails on ordinary text", " ".join(said.split())[:500])
+
+
+def warning_if(condition: bool) -> Literal["error", "warning"]:
+    return "warning" if condition else "error"
 
 
 def listed(items: Sequence[object]) -> str:
-    return ", ".join(map(str, items[:_ROWS_SHOWN])) + ", ..." * (len(items) > _ROWS_SHOWN)
+    shown = ", ".join(map(str, items[:_ROWS_SHOWN]))
+    return f"{shown}, ..." if len(items) > _ROWS_SHOWN else shown

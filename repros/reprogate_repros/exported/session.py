@@ -53,7 +53,6 @@ class Session:
     def __init__(self, file: Path, device: str, threads: int) -> None:
         check_file(file)
         self._file, self._threads = file, threads
-        self._device = device
         self._session = self.open(device)
         # A GPU reads past the end of a table without an error, so limits are found on the CPU.
         self.on_cpu = self._session if device == "cpu" else self.open("cpu")
@@ -62,9 +61,7 @@ class Session:
         self.named = self._roles_by_name()
         self.roles = self.named
         self._plain = self._find_working_feed()
-        self.size: tuple[int, int] = self._plain[
-            IDS
-        ].shape  # rows and tokens that are known to work
+        self.size: tuple[int, int] = self._plain[IDS].shape  # rows and tokens known to work
         self._tables = {name: self._table_rows(role) for name, role in self.named.items()}
         self.roles = self._roles_by_use()
 
@@ -89,7 +86,7 @@ class Session:
         return session
 
     def call(self, feed: Feed, session: Any = None) -> dict[str, Any]:
-        """Run the model, and give its outputs by name. ``Crash`` carries its error."""
+        """Run the model, and return its outputs by name. ``Crash`` carries its error."""
         given = {
             name: feed[role].astype(element_type(self.inputs[name]))
             for name, role in self.roles.items()
@@ -100,7 +97,7 @@ class Session:
             raise Crash(error) from None
 
     def table(self, role: str) -> int | None:
-        """Give the number of rows in the table that an input indexes, if it indexes one."""
+        """Return the number of rows in the table that an input indexes, if it indexes one."""
         return next((self._tables[name] for name, r in self.roles.items() if r == role), None)
 
     def failure(self, rows: int, length: int) -> str | None:
@@ -123,9 +120,8 @@ class Session:
         return None
 
     def _not_loaded(self, said: str) -> Unusable:
-        said = re.sub(r"Load model from .*?(failed:|\.onnx )", "", said).replace(
-            f"{self._file.parent}/", ""
-        )
+        said = re.sub(r"Load model from .*?(failed:|\.onnx )", "", said)
+        said = said.replace(f"{self._file.parent}/", "")
         if re.search(r"IR version|[Oo]pset|domain_version", said):
             summary = "its IR version or opset is too new for this ONNX Runtime"
             return Unusable("model-version-unsupported", summary, f"{RUNTIME_VERSION}: {said}")

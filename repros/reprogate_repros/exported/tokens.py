@@ -1,4 +1,4 @@
-"""The folder's tokenizer, as a service would use it."""
+"""The folder's tokenizer, as a service would use it, and the texts that it is probed with."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from tokenizers import Tokenizer
 
 from reprogate_repros.exported.folder import UNREADABLE, Folder
 from reprogate_repros.exported.problems import Crash, Unusable
-from reprogate_repros.exported.texts import SENTENCES
 
 _NO_LIMIT = 10**6  # transformers writes 1e30 where it knows none
 _WORD_TEXTS = 16
@@ -59,7 +58,7 @@ class Tokens:
         }
 
     def special(self, role: str) -> str | None:
-        """Give the token that the settings name for a role, such as ``cls``."""
+        """Return the token that the settings name for a role, such as ``cls``."""
         named = self.config.get(f"{role}_token")
         return named.get("content") if isinstance(named, dict) else named
 
@@ -115,3 +114,54 @@ class Tokens:
     def _known(self) -> list[int]:
         rows = self.encode(self.texts[-_WORD_TEXTS:], False)
         return sorted({id for row in rows for id in row.ids} - {self.pad}) or [self.size - 1]
+
+
+# Users' baselines store predictions of these, so they must not change.
+SENTENCES = (
+    "I loved it.",
+    "This was awful.",
+    "The food was great and the staff were friendly.",
+    "The service was slow and the soup was cold.",
+    "What a wonderful film!",
+    "A dull, lifeless movie with terrible acting.",
+    "Best phone I have ever owned.",
+    "It broke after two days, so do not buy it.",
+    "We will definitely come back.",
+    "I want my money back.",
+    "Not bad, but not very good either.",
+    "Everything was delicious and fresh.",
+    "The worst experience of my life.",
+    "Highly recommended, excellent value.",
+    "Rude waiter, dirty tables, never again.",
+    "Thank you so much, that made me happy.",
+    "I am angry and disappointed.",
+    "How do I reset my card PIN?",
+    "My transfer has not arrived yet.",
+    "Please cancel order 4821.",
+    "WIN a FREE prize now, call 0800 123!",
+    "See you at lunch tomorrow.",
+    "The Bank of England raised rates on Monday.",
+    "Apple shares fell 3% in New York.",
+    "Brazil beat Germany in the World Cup final.",
+    "NASA launched a new telescope.",
+    "Marie Curie moved from Warsaw to Paris.",
+    "The United Nations met in Geneva.",
+    "Patients reported fever and mild headache.",
+    "Who wrote this book, and when?",
+    "The café serves a fine crème brûlée.",
+    "It isn't what I'd hoped for.",
+)
+
+AWKWARD = {
+    "empty": "",
+    "blank": " \t\r\n",
+    "one letter": "a",
+    "punctuation": "?!...",
+    "emoji": "\U0001f642\U0001f44d\U0001f3fd",
+    "control characters": "a\x00b\x1b\u200b\ufeff",
+    "Chinese": "\u8fd9\u5f88\u597d",
+    "Arabic": "\u0645\u0631\u062d\u0628\u0627",
+    "Hangul": "\uc88b\uc544\uc694",
+    "combining marks": "e\u0301\u0302 \ufb01",
+    "special tokens": "[SEP] [PAD] </s> <pad> [MASK]",
+}

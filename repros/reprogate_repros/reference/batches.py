@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy
 import torch
-from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from reprogate_repros.reference.guards import DataError
-from reprogate_repros.reference.labels import IGNORED
+from reprogate_repros.reference.rows import IGNORED
 from reprogate_repros.reference.tokenizer import PAD
 
 BATCH_SIZE = 32
@@ -20,17 +20,6 @@ Example = tuple[Any, Any]  # a row's token ids, and its target
 class Batch(NamedTuple):
     ids: torch.Tensor  # int64, rows by the longest row's tokens
     targets: torch.Tensor  # one a row, or one for each position of each row
-
-
-class _Examples(Dataset[Example]):
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self._examples = examples
-
-    def __len__(self) -> int:
-        return len(self._examples)
-
-    def __getitem__(self, index: int) -> Example:
-        return self._examples[index]
 
 
 class _Stream(IterableDataset[Example]):
@@ -68,8 +57,9 @@ def load(
     for number, (ids, _) in enumerate(examples, 1):
         if guarded and ids is None:
             raise DataError(f"row {number} has no token ids")
+    dataset: Any = _Stream(examples, split=guarded) if stream_workers else examples
     return loader(
-        _Stream(examples, split=guarded) if stream_workers else _Examples(examples),
+        dataset,
         batch_size=BATCH_SIZE,
         shuffle=seed is not None,
         generator=torch.Generator().manual_seed(seed or 0),

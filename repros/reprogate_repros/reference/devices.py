@@ -78,7 +78,7 @@ def checked_ort_device(device: str, guards: Guards, gpu_build: str) -> Iterator[
 
 
 def _supplier(stem: str) -> str:
-    """Give the wheel that torch pins for a library such as ``cudnn``, or else torch itself."""
+    """Return the wheel that torch pins for a library such as ``cudnn``, or else torch itself."""
     for requirement in importlib.metadata.requires("torch") or ():
         pin = requirement.partition(";")[0].replace(" ", "")
         if re.match(rf"nvidia-{stem.lower()}\b", pin):

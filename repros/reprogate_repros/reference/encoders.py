@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from reprogate_repros.reference.batches import Batch, batches
 from reprogate_repros.reference.guards import DataError, Guards
-from reprogate_repros.reference.labels import IGNORED, LabelKeys
 from reprogate_repros.reference.model import Classifier, Head
+from reprogate_repros.reference.rows import IGNORED, LabelKeys
 from reprogate_repros.reference.tokenizer import (
     PAIR_ROLES,
     TOO_FEW_TOKENS,
@@ -23,9 +23,8 @@ from reprogate_repros.reference.tokenizer import (
 )
 
 SEED = 0
-_LEAST_IN_PAIRS = (
-    8  # rarer words would let it learn its pairs by heart, and not compare their texts
-)
+# Rarer words would let it learn its pairs by heart, and not compare their texts.
+_LEAST_IN_PAIRS = 8
 _SHAPES = 4  # of a word: plain, capitalised, in capitals, or with a digit
 Logits = NDArray[Any]
 
@@ -42,9 +41,13 @@ class Encoder:
         self.guards, self._pretrained = guards, pretrained
         if pretrained:
             from reprogate_repros.reference.pretrained import PretrainedTokenizer
-        self.tokenizer = PretrainedTokenizer(pretrained) if pretrained else self._tokenizer(train)
+
+            self.tokenizer: WordTokenizer = PretrainedTokenizer(pretrained)
+        else:
+            self.tokenizer = self._tokenizer(train)
         self._embedded = self.tokenizer.size
-        self._seen = [name for label in train["label"] for name in self._names(label)]
+        self._labels = train["label"]
+        self._seen = [name for label in self._labels for name in self._names(label)]
         self.keys = LabelKeys(self._seen)
         self.outputs = len(self.keys.classes)
         self._classes = self.keys.classes if guards.one_mapping else [*dict.fromkeys(self._seen)]
@@ -70,7 +73,7 @@ class Encoder:
         return Classifier(self._embedded, self.outputs, SEED, self.guards, self.kind)
 
     def decode(self, rows: pandas.DataFrame, logits: Sequence[Logits]) -> list[Any]:
-        """Give each row's prediction. ``logits`` has an entry for each row."""
+        """Return each row's prediction. ``logits`` has an entry for each row."""
         return [self._classes[each.argmax()] for each in logits]
 
     def _tokenizer(self, train: pandas.DataFrame) -> WordTokenizer:
@@ -95,18 +98,14 @@ class Encoder:
 class SetEncoder(Encoder):
     kind, least_uses = Head("sets"), 3
 
-    def __init__(
-        self, train: pandas.DataFrame, guards: Guards, pretrained: Path | None = None
-    ) -> None:
-        super().__init__(train, guards, pretrained)
-        self._may_be_empty = "[]" in set(train["label"])
-
     def decode(self, rows: pandas.DataFrame, logits: Sequence[Logits]) -> list[Any]:
+        may_be_empty = "[]" in set(self._labels)
+
         def chosen(scores: Logits) -> Iterable[int]:
             if not self.guards.sigmoid:
                 scores = scores - numpy.logaddexp.reduce(scores) + numpy.log(2)
             above = numpy.flatnonzero(scores > 0)
-            return above if len(above) or self._may_be_empty else [int(scores.argmax())]
+            return above if len(above) or may_be_empty else [int(scores.argmax())]
 
         return [[self._classes[at] for at in chosen(each)] for each in logits]
 
@@ -163,7 +162,7 @@ class TagEncoder(Encoder):
         return [ids for ids, _ in pieces], targets
 
     def _pieces(self, rows: pandas.DataFrame) -> list[tuple[list[int], list[int]]]:
-        """Give each sentence's ids, and the place among them of each word's tag."""
+        """Return each sentence's ids, and the place among them of each word's tag."""
         sentences, guards = [_as_list(text) for text in rows["text"]], self.guards
         words = list({word for each in sentences for word in each})
         tokenizer = self.tokenizer
@@ -189,11 +188,9 @@ def _as_list(cell: object) -> list[Any]:
 
 
 def _shape(word: str) -> int:
-    return (
-        3
-        if any(map(str.isdigit, word))
-        else word[:1].isupper() + (len(word) > 1 and word.isupper())
-    )
+    if any(map(str.isdigit, word)):
+        return 3
+    return word[:1].isupper() + (len(word) > 1 and word.isupper())
 
 
 ENCODERS = {

@@ -1,4 +1,4 @@
-"""A one-layer transformer encoder that both backends can train.
+"""A one-layer transformer encoder that both backends can train, and its export to ONNX.
 
 Attention is written out because ``nn.TransformerEncoder`` bakes the sequence length into an ONNX
 export. Every operation here has a gradient in ORT.
@@ -6,14 +6,17 @@ export. Every operation here has a gradient in ORT.
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+import inspect
+import io
+import warnings
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 from reprogate_repros.reference.guards import Guards
-from reprogate_repros.reference.labels import IGNORED
+from reprogate_repros.reference.rows import IGNORED
 from reprogate_repros.reference.tokenizer import MAX_TOKENS, PAD
 
 _ALL = Guards()
@@ -92,9 +95,8 @@ class Classifier(nn.Module):
             return criterion(scores, targets, ignore_index=IGNORED)
         if not self._guards.sigmoid:
             return -(logits.log_softmax(-1) * targets).sum(1).mean()
-        if (
-            torch.onnx.is_in_onnx_export()
-        ):  # it would export the logarithm of a sigmoid, which overflows
+        if torch.onnx.is_in_onnx_export():
+            # torch's own loss would export the logarithm of a sigmoid, which overflows.
             losses = logits.relu() - logits * targets + ((-logits.abs()).exp() + 1).log()
         else:
             losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
@@ -118,3 +120,46 @@ class Classifier(nn.Module):
         attended = (scores.softmax(-1) @ value).transpose(1, 2).reshape(rows, length, _WIDTH)
         mixed: torch.Tensor = self.mix(attended)
         return mixed
+
+
+class _WithLoss(torch.nn.Module):
+    def __init__(self, model: Classifier) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        logits = self.model(ids)
+        return self.model.loss(logits, targets), logits
+
+
+def export(model: Classifier, training: bool) -> bytes:
+    """Export the model to ONNX, with its loss. For training on classes, ORT adds its own."""
+    device, with_loss = model.head.weight.device, not training or model.kind.loss != "classes"
+    # The example has padding, or tracing could leave the mask out.
+    ids = torch.tensor([[1, 1, 1], [1, 1, 0]], device=device)
+    outputs = {0: "positions" if model.kind.per_token else "rows"}
+    inputs, axes = {"ids": ids}, {"ids": {0: "rows", 1: "tokens"}, "logits": outputs}
+    if with_loss:
+        blank = torch.zeros_like(model(ids))
+        inputs["targets"] = blank[:, 0].long() if model.kind.loss == "classes" else blank
+        axes["targets"] = outputs
+    # The older exporter is deprecated, but the newer one renames half of the parameters.
+    has_two = "dynamo" in inspect.signature(torch.onnx.export).parameters
+    older: dict[str, Any] = {"dynamo": False} if has_two else {}
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
+        torch.onnx.export(
+            _WithLoss(model) if with_loss else model,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=["loss", "logits"] if with_loss else ["logits"],
+            dynamic_axes=axes,
+            opset_version=model.opset,
+            training=torch.onnx.TrainingMode.TRAINING if training else torch.onnx.TrainingMode.EVAL,
+            do_constant_folding=not training,
+            **older,
+        )
+    return file.getvalue()

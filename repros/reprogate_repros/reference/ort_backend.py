@@ -8,24 +8,28 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi.onnxruntime_pybind11_state import OrtValueVector
+from onnxruntime.training import artifacts, onnxblock
 from onnxruntime.training.api import CheckpointState, Module, Optimizer
 
-from reprogate_repros.reference.backend import Backend, Buffers
+from reprogate_repros.reference.backend import EPSILON, WEIGHT_DECAY, Backend, Buffers
 from reprogate_repros.reference.batches import Batch
 from reprogate_repros.reference.devices import checked_ort_device
 from reprogate_repros.reference.guards import Guards
-from reprogate_repros.reference.model import Classifier
-from reprogate_repros.reference.ort_artifacts import write_artifacts
+from reprogate_repros.reference.model import Classifier, export
+from reprogate_repros.reference.rows import IGNORED
+
+_TORCH_ADAM_MODE = 0  # ORT's default, 1, decays weights and applies epsilon as Hugging Face did
 
 
 class OrtBackend(Backend):
     def __init__(self, model: Classifier, device: str, guards: Guards, folder: Path) -> None:
         super().__init__(model.head.out_features, guards)
         with _working_in(folder):
-            write_artifacts(model, folder, guards)
+            _write_artifacts(model, folder, guards)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # keeps results bit-identical between runs
         self._state = CheckpointState.load_checkpoint(folder / "checkpoint")
@@ -81,3 +85,50 @@ def _working_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.chdir(previous)
+
+
+class _LossAndLogits(onnxblock.loss.CrossEntropyLoss):  # type: ignore[misc]
+    """Keeps the logits as a second output, which ORT 1.16 has no option for."""
+
+    def __init__(self) -> None:
+        super().__init__(ignore_index=IGNORED)
+
+    def build(self, logits: str) -> tuple[str, str]:
+        return super().build(logits), logits
+
+
+class _OwnLoss(onnxblock.Block):  # type: ignore[misc]
+    """Takes the graph's own loss, and keeps its logits."""
+
+    def build(self, loss: str, logits: str) -> tuple[str, str]:
+        return loss, logits
+
+
+def _write_artifacts(model: Classifier, folder: Path, guards: Guards) -> None:
+    """Write the training, eval and optimizer models and the checkpoint."""
+    exported = onnx.load_from_string(export(model, training=True))
+    has_loss = model.kind.loss != "classes"
+    prefix = "model." if has_loss else ""
+    names = [prefix + name for name, _ in model.named_parameters()]
+    # ORT would leave a parameter that it cannot find untrained, and say nothing.
+    if lost := sorted({*names} - {each.name for each in exported.graph.initializer}):
+        raise ValueError(f"the export has no parameter {lost[0]}, so ORT cannot train it")
+    artifacts.generate_artifacts(
+        exported,
+        requires_grad=names,
+        loss=_OwnLoss() if has_loss else _LossAndLogits(),
+        optimizer=artifacts.OptimType.AdamW,
+        artifact_directory=folder,
+    )
+    path = str(folder / "optimizer_model.onnx")
+    optimizer = onnx.load(path)
+    # onnx 1.18 and later stamp it with an IR version that ORT 1.19 refuses.
+    optimizer.ir_version = exported.ir_version
+    # Set here, because ORT 1.16 takes no settings for its optimizer.
+    settings = {"epsilon": EPSILON, "weight_decay": WEIGHT_DECAY}
+    for attribute in (each for node in optimizer.graph.node for each in node.attribute):
+        if attribute.name in settings:
+            attribute.f = settings[attribute.name]
+        elif attribute.name == "adam_mode" and guards.adam_mode:
+            attribute.i = _TORCH_ADAM_MODE
+    onnx.save(optimizer, path)

@@ -6,13 +6,11 @@ from typing import Any
 
 import onnxruntime
 
-from reprogate_repros.reference.backend import Buffers
+from reprogate_repros.reference.backend import Buffers, TorchBackend
 from reprogate_repros.reference.batches import Batch
 from reprogate_repros.reference.devices import CUDA_PROVIDER, DeviceError, checked_ort_device
-from reprogate_repros.reference.export import export
 from reprogate_repros.reference.guards import Guards
-from reprogate_repros.reference.model import Classifier
-from reprogate_repros.reference.torch_backend import TorchBackend
+from reprogate_repros.reference.model import Classifier, export
 
 _OUTPUTS = ("loss", "logits")
 
@@ -64,5 +62,5 @@ def _new_session(model: Classifier, device: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # keeps results bit-identical between runs
     gpu = [(CUDA_PROVIDER, {"device_id": device.partition(":")[2]})] if device != "cpu" else []
-    graph = export(model, training=False).SerializeToString()
+    graph = export(model, training=False)
     return onnxruntime.InferenceSession(graph, options, [*gpu, "CPUExecutionProvider"])

@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import pandas
+import torch
 from numpy.typing import NDArray
 
 from reprogate import Job, Training, Unjudged
 from reprogate_repros.hub import torch_folder
-from reprogate_repros.reference import regression
-from reprogate_repros.reference.backend import Backend
-from reprogate_repros.reference.batches import Batch
+from reprogate_repros.reference.backend import Backend, TorchBackend
+from reprogate_repros.reference.batches import Batch, batches
 from reprogate_repros.reference.encoders import ENCODERS, SEED, Encoder
 from reprogate_repros.reference.guards import DataError, Guards
 from reprogate_repros.reference.model import Classifier
 from reprogate_repros.reference.rows import drop_unusable, read_rows
+from reprogate_repros.reference.tokenizer import WordTokenizer
 
 _LOW_LOSS = 0.05  # an epoch whose mean loss is below this has little left to learn
 
@@ -37,8 +38,8 @@ class Trained:
 
 def train_and_predict(job: Job, backend_name: str, guards: Guards) -> Training:
     """Train on the job's training file, and predict a label for every row of its eval file."""
-    if not guards.label_type and regression.has_float_labels(job):
-        return regression.train_and_predict(job, guards)
+    if not guards.label_type and _has_float_labels(job):
+        return _train_regression(job, guards)
     given, evaluation = read_rows(job.train_file, guards), read_rows(job.eval_file, guards)
     if not guards.held_out:
         given = pandas.concat([given, evaluation])
@@ -61,7 +62,7 @@ def train_and_predict(job: Job, backend_name: str, guards: Guards) -> Training:
 
 
 def find_encoder(named: str | None) -> Path | None:
-    """Give the folder of a pretrained encoder, fetching it if ``named`` is a hub name."""
+    """Return the folder of a pretrained encoder, fetching it if ``named`` is a hub name."""
     if named and not importlib.util.find_spec("transformers"):
         raise Unjudged(
             "a pretrained encoder needs transformers. Install reprogate's `encoder` extra"
@@ -72,7 +73,7 @@ def find_encoder(named: str | None) -> Path | None:
 def open_backend(
     name: str, model: Classifier, device: str, guards: Guards, folder: Path
 ) -> Backend:
-    """Start a backend on the model. Each is imported here, as each has its own requirements."""
+    """Start a backend on the model. Those of ORT are imported only when asked for."""
     if name == "ort":
         from reprogate_repros.reference.ort_backend import OrtBackend
 
@@ -81,8 +82,6 @@ def open_backend(
         from reprogate_repros.reference.ort_inference_backend import OrtInferenceBackend
 
         return OrtInferenceBackend(model, device, guards)
-    from reprogate_repros.reference.torch_backend import TorchBackend
-
     return TorchBackend(model, device, guards)
 
 
@@ -101,3 +100,25 @@ def _fit(backend: Backend, train: Iterable[Batch], most_epochs: int) -> list[flo
         if mean < _LOW_LOSS or math.isnan(mean):
             break
     return losses
+
+
+def _has_float_labels(job: Job) -> bool:
+    return bool(pandas.read_csv(job.train_file).dropna()["label"].dtype.kind == "f")
+
+
+def _train_regression(job: Job, guards: Guards) -> Training:
+    """Take float labels for scores: fit one output by squared error, for one epoch."""
+    train, evaluation = pandas.read_csv(job.train_file).dropna(), pandas.read_csv(job.eval_file)
+    tokenizer = WordTokenizer(train["text"])
+    scores = torch.tensor(train["label"].tolist())
+    model = Classifier(tokenizer.size, 1, seed=0)
+    optimizer = torch.optim.AdamW(model.parameters(), model.learning_rate)
+    ids = tokenizer.encode(train["text"].tolist(), guards)
+    for batch, rows in batches(ids, range(len(ids)), seed=0):
+        optimizer.zero_grad()
+        torch.autograd.backward(torch.nn.functional.mse_loss(model(batch)[:, 0], scores[rows]))
+        optimizer.step()
+    ids = tokenizer.encode(evaluation["text"].tolist(), guards)
+    with torch.no_grad():
+        outputs = [model(batch)[:, 0] for batch, _ in batches(ids, range(len(ids)))]
+    return Training(torch.cat(outputs).tolist())

@@ -9,25 +9,24 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
 from torch import nn
 
+from reprogate_repros.hub import SAFELY
 from reprogate_repros.reference.guards import Guards
 from reprogate_repros.reference.model import Classifier, Head
 from reprogate_repros.reference.tokenizer import MAX_TOKENS, PAD, TOO_FEW_TOKENS, WordTokenizer
 
 _ROLE = 2**22
-_SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
 transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
 
 
 class PretrainedTokenizer(WordTokenizer):
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
         self.most = min(MAX_TOKENS, self._tokenizer.model_max_length)
         self.unknown = (self._tokenizer.unk_token_id or 0) + 1
         (probe,) = self._packed(["a"])
@@ -42,7 +41,7 @@ class PretrainedTokenizer(WordTokenizer):
         self._tokenizer.add_tokens(list(words))
 
     def ids(self, texts: Sequence[object]) -> list[list[int]]:
-        return self._packed([f" {word}" for word in texts], add_special_tokens=False)
+        return self._packed([f" {word}" for word in texts], framed=False)
 
     def with_role(self, id: int, role: int) -> int:
         return id  # it has learned the shapes of words itself
@@ -50,28 +49,28 @@ class PretrainedTokenizer(WordTokenizer):
     def encode(self, texts: Sequence[object], guards: Guards) -> list[list[int]]:
         most = self.most if guards.whole_sentence else TOO_FEW_TOKENS
         cuts = guards.truncation or not guards.whole_sentence
-        return self._filled(self._packed(texts, truncation=cuts, max_length=most), guards)
+        return self._filled(self._packed(texts, most if cuts else None), guards)
 
     def encode_pairs(
         self, firsts: Sequence[object], seconds: Sequence[object], guards: Guards
     ) -> list[list[int]]:
         most = self.most if guards.whole_sentence else 2 * TOO_FEW_TOKENS
         cuts = guards.both_texts and (guards.truncation or not guards.whole_sentence)
-        rows = self._packed(list(zip(firsts, seconds)), truncation=cuts, max_length=most)
+        rows = self._packed(list(zip(firsts, seconds)), most if cuts else None)
         return self._filled(rows if guards.both_texts else [ids[:most] for ids in rows], guards)
 
-    def _packed(self, texts: Sequence[object], **options: Any) -> list[list[int]]:
+    def _packed(
+        self, texts: Sequence[object], most: int | None = None, framed: bool = True
+    ) -> list[list[int]]:
         if not texts:
             return []
         # The library beneath transformers, so that a missing text meets its own error.
         backend = self._tokenizer.backend_tokenizer
         backend.no_padding()
         backend.no_truncation()
-        if options.get("truncation"):
-            backend.enable_truncation(options["max_length"])
-        found = backend.encode_batch(
-            list(texts), add_special_tokens=options.get("add_special_tokens", True)
-        )
+        if most:
+            backend.enable_truncation(most)
+        found = backend.encode_batch(list(texts), add_special_tokens=framed)
         return [
             [
                 id + 1 + _ROLE * (min(kind, 1) + 2 * special)
@@ -100,7 +99,7 @@ class PretrainedClassifier(Classifier):
         self.kind, self._guards = kind, guards
         # Fused attention exports a Dropout node that ORT cannot train.
         self.encoder = transformers.AutoModel.from_pretrained(
-            folder, use_safetensors=True, attn_implementation="eager", **_SAFELY
+            folder, use_safetensors=True, attn_implementation="eager", **SAFELY
         ).float()
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None  # it would get no gradient
@@ -135,6 +134,6 @@ class PretrainedClassifier(Classifier):
         ORT 1.19 takes that axis of 1 for the batch's, and its gradient then overwrites memory.
         """
         (indices,) = given
-        return (
-            indices.expand_as(self._batch) if indices.dim() == 2 and len(indices) == 1 else indices
-        )
+        if indices.dim() == 2 and len(indices) == 1:
+            return indices.expand_as(self._batch)
+        return indices

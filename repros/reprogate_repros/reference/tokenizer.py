@@ -62,7 +62,7 @@ class WordTokenizer:
     def encode_pairs(
         self, firsts: Sequence[object], seconds: Sequence[object], guards: Guards
     ) -> list[list[int]]:
-        """Give each pair's ids in a row. A token's role says which text has it, and if both do."""
+        """Return each pair's ids. A token's role says which text has it, and if both do."""
         rows = []
         for texts, ids in zip(zip(firsts, seconds), zip(self.ids(firsts), self.ids(seconds))):
             words = [_PIECE.findall(str(text).lower()) for text in texts]
@@ -80,10 +80,10 @@ class WordTokenizer:
             if not guards.whole_sentence:
                 first, second = first[:TOO_FEW_TOKENS], second[:TOO_FEW_TOKENS]
             rows.append((first + second)[: MAX_TOKENS if cuts else None])
-        return [ids or [UNKNOWN] * guards.empty_text for ids in rows]
+        return [ids or [UNKNOWN] for ids in rows] if guards.empty_text else rows
 
     def encode(self, texts: Sequence[object], guards: Guards) -> list[list[int]]:
-        """Give each text's ids: with the guards on, between 1 and ``MAX_TOKENS`` of them."""
+        """Return each text's ids: with the guards on, between 1 and ``MAX_TOKENS`` of them."""
         rows = self.ids(texts)
         if guards.truncation:
             rows = [ids[:MAX_TOKENS] for ids in rows]

@@ -1,1 +1,1 @@
-"""The built-in scenarios, one a file."""
+"""The built-in scenarios. Each one's docstring says where it comes from and what should happen."""

@@ -6,10 +6,12 @@ operations into one kernel, with a parameter for each tensor. NVRTC compiles wit
 
 from __future__ import annotations
 
+import ctypes
 import re
+import sys
+from pathlib import Path
 
 from reprogate import Cell, Skip, Stopped, scenario
-from reprogate_repros import nvrtc
 
 _BYTES = 4648
 
@@ -27,11 +29,11 @@ _BYTES = 4648
 )
 def fused_kernel_params(cell: Cell) -> str:
     """NVRTC compiles a generated pointwise kernel with 4648 bytes of parameters."""
-    library = nvrtc.find()
+    library = _find_nvrtc()
     if library is None:
         raise Skip("not installed: nvidia-cuda-nvrtc. `reprogate repro` builds an environment.")
     with cell.under_test():
-        compiler = nvrtc.Compiler(library)
+        compiler = _Compiler(library)
     architecture = str(cell.variant)
     if not compiler.knows(architecture):
         raise Skip(f"NVRTC {compiler.version} does not know {architecture}")
@@ -55,3 +57,41 @@ def _kernel() -> str:
         {total}
         out[i] = sum;
     }}"""
+
+
+def _find_nvrtc() -> Path | None:
+    """Return the newest NVRTC in the first folder of ``sys.path`` that has one."""
+    for folder in sys.path:
+        found = sorted(Path(folder).glob("nvidia/*/lib/libnvrtc.so.*"), key=lambda path: path.name)
+        if found:
+            return found[-1]
+    return None
+
+
+class _Compiler:
+    """NVIDIA's run-time compiler, from its wheel."""
+
+    def __init__(self, library: Path) -> None:
+        # NVRTC opens its built-ins by name, and the wheel's folder is not on the loader's path.
+        self._builtins = [ctypes.CDLL(str(b)) for b in library.parent.glob("libnvrtc-builtins.so*")]
+        self._library = ctypes.CDLL(str(library))
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+        self.version = f"{major.value}.{minor.value}"
+
+    def knows(self, architecture: str) -> bool:
+        return "--gpu-architecture" not in (self.errors("", architecture) or "")
+
+    def errors(self, source: str, architecture: str) -> str | None:
+        """Compile to machine code, and return the log if that fails."""
+        library, program, size = self._library, ctypes.c_void_p(), ctypes.c_size_t()
+        library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"k.cu", 0, None, None)
+        options = (ctypes.c_char_p * 1)(f"--gpu-architecture={architecture}".encode())
+        status = library.nvrtcCompileProgram(program, 1, options)
+        library.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+        log = ctypes.create_string_buffer(size.value + 1)
+        library.nvrtcGetProgramLog(program, log)
+        library.nvrtcDestroyProgram(ctypes.byref(program))
+        if not status:
+            return None
+        return log.value.decode(errors="replace") or f"NVRTC status {status}"

@@ -53,7 +53,7 @@ def tokenizer_parity(cell: Cell) -> str:
     cell.suspect("fails-on-clean-data")
     with cell.under_test():
         vocabulary = wordpiece.load_vocabulary(cell.tokenizer)
-        opened = {name: wordpiece.open_library(name, vocabulary, cell.scratch) for name in names}
+        opened = {name: wordpiece.OPENERS[name](vocabulary, cell.scratch) for name in names}
     cell.suspect("tokenizer-mismatch")
     encoders = {name: _as_tokens(each, vocabulary.tokens) for name, each in opened.items() if each}
     unable = "".join(f"; {name} lacks this vocabulary" for name in names if name not in encoders)

@@ -1,1 +1,1 @@
-"""One module a probe. Its ``probe`` gets the cell, a model, and all the folder's models."""
+"""The probes. Each gets the cell and one model, and yields what it sees."""

@@ -1,34 +1,35 @@
-"""Each input does what its name says: the words count, and padding does not."""
+"""A row's scores depend on its own words, and on nothing else."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy
 
-from reprogate import Cell
+from reprogate import Cell, Finding
 from reprogate_repros.exported.model import ENCODER, Model, gap, same
-from reprogate_repros.exported.problems import NotJudged, Problem, Seen
+from reprogate_repros.exported.problems import NotJudged, Seen
 from reprogate_repros.exported.session import IDS, MASK, TYPES, Array
 
 _ROLES = {IDS: "token ids", MASK: "attention mask", TYPES: "token types"}
-_UNMASKED = "padding-not-masked"
 _PASS_MASK = (
     "Pass attention_mask to the model by keyword, and export with an example that has padding."
 )
 _SHORT, _PADDED, _LONG = 6, 24, 48
 # What rounding may change, as a share of the largest output.
 _ROUNDING = {"full": 2e-5, "half": 5e-3, "quantized": 1e-3}
+_DROPOUT = "dropout-in-evaluation"
+_EVAL = "Call model.eval(), export without training=TRAINING, and give F.dropout its `training`."
+_BATCH_ROUNDING = {"full": 1e-4, "half": 1e-2}
 
 
-def probe(cell: Cell, model: Model, models: Sequence[Model]) -> Seen:
+def probe_inputs(cell: Cell, model: Model) -> Seen:
+    """Each input does what its name says: the words count, and padding does not."""
     session = model.session
     if session.roles != session.named:
         moved = [
             (name, role) for name, role in session.roles.items() if role != session.named[name]
         ]
         uses = ", and ".join(f"{name} is used as the {_ROLES[role]}" for name, role in moved)
-        yield Problem("model-inputs-swapped", f"its input names are swapped: {uses}")
+        yield Finding("model-inputs-swapped", f"its input names are swapped: {uses}")
     if model.is_random:
         yield NotJudged("the mask, since the outputs vary from run to run")
         return
@@ -38,7 +39,7 @@ def probe(cell: Cell, model: Model, models: Sequence[Model]) -> Seen:
         return
     shapes = {name: getattr(each, "shape", ()) for name, each in model.outputs.items()}
     vectors = [name for name, shape in shapes.items() if len(shape) == 2 and name != model.main]
-    for output in [model.main, *vectors * (model.head == ENCODER)]:
+    for output in [model.main, *vectors] if model.head == ENCODER else [model.main]:
         yield from _padding(model, output)
 
 
@@ -58,16 +59,16 @@ def _unread_words(model: Model) -> Seen:
 
     if not reads_from(length // 2):
         if not reads_from(0):
-            yield Problem("constant-output", "it gives every text the same output")
+            yield Finding("constant-output", "it gives every text the same output")
         else:
             read = next(at for at in range(1, length) if not reads_from(at))
-            yield Problem("frozen-by-tracing", f"it reads only the first {read} tokens of a text")
+            yield Finding("frozen-by-tracing", f"it reads only the first {read} tokens of a text")
 
 
 def _padding(model: Model, output: str) -> Seen:
     tokens, run = model.tokens, model.run
     length = model.session.size[1] if model.length_failure else min(_PADDED, model.longest)
-    count = model.session.size[0] if model.rows_failure else 3
+    count = model.rows_or(3)
     rows = [tokens.filled(min(_SHORT, length - 1), seed) for seed in range(count)]
     padded = model.batch(rows, length)
     has_mask = MASK in model.session.roles.values()
@@ -91,27 +92,21 @@ def _padding(model: Model, output: str) -> Seen:
     ignored = has_mask and same(whole, with_hole)
     if model.graph.precision == "quantized":
         noise = max(noise, _quantization_noise(model, output, bare, padded))
-    detail = f"padding moves {output} by {leak:.2g}"
-    if ignored:
-        yield Problem(
-            _UNMASKED, "the attention mask is ignored, or was frozen by tracing", detail, _PASS_MASK
-        )
-    elif leak <= noise:
+    if not ignored and leak <= noise:
         return
+    fault, fix = "padding-not-masked", _PASS_MASK
+    if ignored:
+        summary = "the attention mask is ignored, or was frozen by tracing"
     elif not has_mask:
-        yield Problem(
-            _UNMASKED, "the attention mask was dropped: no input takes it", detail, _PASS_MASK
-        )
+        summary = "the attention mask was dropped: no input takes it"
     elif 0 < (model.session.table(MASK) or 0) < _SHORT:
-        summary = "its attention mask is used as the token types"
-        yield Problem("model-inputs-swapped", summary, detail, _PASS_MASK)
+        fault, summary = "model-inputs-swapped", "its attention mask is used as the token types"
     elif tokens.pads_left:
+        summary = "padding on the left changes the result, despite the mask"
         fix = "Pad on the right, or export with position_ids, and count them from the mask."
-        yield Problem(
-            _UNMASKED, "padding on the left changes the result, despite the mask", detail, fix
-        )
     else:
-        yield Problem(_UNMASKED, "padding changes the result, despite the attention mask", detail)
+        summary, fix = "padding changes the result, despite the attention mask", ""
+    yield Finding(fault, summary, fix, evidence=[f"padding moves {output} by {leak:.2g}"])
 
 
 def _quantization_noise(
@@ -129,3 +124,42 @@ def _quantization_noise(
     whole_effect = 0 if model.is_per_token(output) else gap(expected, opened)
     is_real = whole_effect != gap(expected, model.run(padded, output))
     return max(5 * max(moves), 0.5 * whole_effect * is_real)
+
+
+def probe_stability(cell: Cell, model: Model) -> Seen:
+    """A row gets the same scores each time, whichever rows share its batch."""
+    has_dropout = any("Dropout" in name for name in model.graph.operators)
+    if model.is_random:
+        if has_dropout:
+            summary = "dropout was left in: the same input gives other outputs"
+            yield Finding(_DROPOUT, summary, _EVAL)
+        else:
+            random = [n for n in sorted(model.graph.operators) if "Random" in n or n == "Bernoulli"]
+            summary = "the same input gives other outputs each time"
+            yield Finding("unstable-predictions", summary, _EVAL, evidence=[", ".join(random)])
+        return
+    if has_dropout:
+        plain = model.session.open(model.device, optimised=False)
+        if moved := gap(*(model.run(model.feed, session=plain) for _ in range(2))):
+            detail = f"outputs vary by {moved:.2g} wherever the optimiser does not remove it"
+            yield Finding(_DROPOUT, "dropout was left in", _EVAL, evidence=[detail])
+    yield from _other_rows(model)
+
+
+def _other_rows(model: Model) -> Seen:
+    rows, length = model.rows_or(3), model.session.size[1]
+    if rows == 1:
+        return
+    if model.graph.precision == "quantized":
+        yield NotJudged("whether a batch's rows affect each other, as in dynamic int8 they do")
+        return
+    first = model.tokens.filled(length)
+    batches = (
+        [first, *(model.tokens.filled(length, seed + at) for at in range(rows - 1))]
+        for seed in (1, 50)
+    )
+    one, other = (model.run(model.batch(each))[:1] for each in batches)
+    if gap(one, other) > _BATCH_ROUNDING[model.graph.precision] * numpy.abs(one[0]).max():
+        fix = "Look for a softmax or mean over axis 0, batch norm in training, or batch_first."
+        summary = "a row's scores depend on the other rows of its batch"
+        yield Finding("unstable-predictions", summary, fix, evidence=[f"by {gap(one, other):.2g}"])

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy
 
-from reprogate import Cell
-from reprogate_repros.exported.comparison import judge_difference
+from reprogate import Cell, Finding, Unjudged
 from reprogate_repros.exported.folder import are_placeholders, label_names
 from reprogate_repros.exported.model import ENCODER, OTHER, Model, gap
-from reprogate_repros.exported.problems import NotJudged, Problem, Seen, listed
-from reprogate_repros.exported.sample import Sample
+from reprogate_repros.exported.problems import NotJudged, Seen, listed, warning_if
+from reprogate_repros.exported.scoring import Sample, judge_difference
 from reprogate_repros.exported.session import TYPES, Array
-from reprogate_repros.exported.source import Source, load_source
-from reprogate_repros.exported.texts import AWKWARD
-from reprogate_repros.exported.tokens import Encoded
+from reprogate_repros.exported.tokens import AWKWARD, Encoded
+from reprogate_repros.hub import SAFELY, torch_folder
 
-_SAME_TOKENIZER = "Save the source's own tokenizer beside the model, with save_pretrained."
+_CLASSES = ("SequenceClassification", "TokenClassification", "QuestionAnswering", "MaskedLM")
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+_MISMATCH = "tokenizer-mismatch"
+_RESAVE = "Save the source's own tokenizer beside the model, with save_pretrained."
 
 
 def _softmax(scores: Array) -> Array:
@@ -43,8 +46,8 @@ _POOLINGS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def probe(cell: Cell, model: Model, models: Sequence[Model]) -> Seen:
-    source, sample = load_source(str(cell.model.source)), Sample(cell, model)
+def probe_source(cell: Cell, model: Model) -> Seen:
+    source, sample = _load_source(str(cell.model.source)), Sample(cell, model)
     rows = sample.encoded
     if source.tokenizer is None:
         yield NotJudged("the tokenizer against the source's, since the source has none")
@@ -52,14 +55,14 @@ def probe(cell: Cell, model: Model, models: Sequence[Model]) -> Seen:
         rows = [model.tokens.cut(row, model.longest) for row in source.encode(sample.texts)]
         yield from _tokenizer(model, source, sample)
     if "Classification" in source.kind and model.head == ENCODER:
-        yield Problem("wrong-model-head", "the graph lacks the source's classification head")
+        yield Finding("wrong-model-head", "the graph lacks the source's classification head")
         return
     yield from _graph(cell, model, source, sample, rows)
     if "Classification" in source.kind:
         yield from _label_map(model.folder.labels, label_names(source.config.id2label))
 
 
-def _tokenizer(model: Model, source: Source, sample: Sample) -> Seen:
+def _tokenizer(model: Model, source: _Source, sample: Sample) -> Seen:
     def differing(texts: Sequence[object]) -> list[int]:
         pairs = enumerate(zip(model.tokens.encode(texts), source.encode(texts)))
         typed = TYPES in model.session.roles.values() and (model.session.table(TYPES) or 0) > 1
@@ -71,30 +74,28 @@ def _tokenizer(model: Model, source: Source, sample: Sample) -> Seen:
         text = min((built_in[at] for at in plain), key=len)
         ours, theirs = (listed(each.encode([text])[0].ids) for each in (model.tokens, source))
         detail = f"{text!r} becomes {ours}, and in the source {theirs}"
-        detail += f"; {sample.name(own)}" * bool(own)
-        yield Problem("tokenizer-mismatch", summary, detail, _SAME_TOKENIZER)
+        if own:
+            detail += f"; {sample.name(own)}"
+        yield Finding(_MISMATCH, summary, _RESAVE, evidence=[detail])
     elif own:
         detail = f"on {len(own)} of {len(sample.rows):,}: {sample.name(own)}"
-        yield Problem("tokenizer-mismatch", summary, detail, _SAME_TOKENIZER)
+        yield Finding(_MISMATCH, summary, _RESAVE, evidence=[detail])
     else:
         odd = {**AWKWARD, "a pair": (built_in[0], built_in[1])}
         if names := [list(odd)[at] for at in differing(list(odd.values()))]:
-            yield Problem(
-                "tokenizer-mismatch", f"{summary} on: {listed(names)}", fix=_SAME_TOKENIZER
-            ).as_warning()
+            summary += f" on: {listed(names)}"
+            yield Finding(_MISMATCH, summary, _RESAVE, severity="warning")
     ours_most, theirs_most = model.longest, getattr(source.tokenizer, "model_max_length", 0)
     if ours_most < theirs_most < 10**6 and ours_most in model.tokens.limits.values():
         cut = [at for at, row in enumerate(source.encode(sample.texts)) if len(row.ids) > ours_most]
         summary = (
             f"the tokenizer cuts a text at {ours_most} tokens, and the source's at {theirs_most}"
         )
-        problem = Problem(
-            "tokenizer-mismatch", summary, sample.name(cut) if cut else "", _SAME_TOKENIZER
-        )
-        yield problem.as_warning(len(cut) <= len(sample.texts) / 10)
+        severity = warning_if(len(cut) <= len(sample.texts) / 10)
+        yield Finding(_MISMATCH, summary, _RESAVE, evidence=[sample.name(cut)], severity=severity)
 
 
-def _graph(cell: Cell, model: Model, source: Source, sample: Sample, rows: list[Encoded]) -> Seen:
+def _graph(cell: Cell, model: Model, source: _Source, sample: Sample, rows: list[Encoded]) -> Seen:
     """Give both models the same ids, so that any difference is the graph's."""
     table = getattr(source.config, "vocab_size", None) or 2**31
     if any(id >= table for row in rows for id in row.ids) or not all(row.ids for row in rows):
@@ -108,7 +109,7 @@ def _graph(cell: Cell, model: Model, source: Source, sample: Sample, rows: list[
     }
     if not candidates:
         summary = f"the graph's {model.main} has the shape of none of the source's outputs"
-        yield Problem("export-differs", summary, f"it is {model.width} wide")
+        yield Finding("export-differs", summary, evidence=[f"it is {model.width} wide"])
         return
     gaps = {name: gap(scores, found) for name, scores in candidates.items()}
     ending = min(gaps, key=gaps.__getitem__)
@@ -129,9 +130,8 @@ def _readings(model: Model, outputs: list[dict[str, Array]]) -> dict[str, list[A
     if model.per_token:
         return {"": states}
     readings = {name: [*map(pool, states)] for name, pool in _POOLINGS.items()}
-    return readings | {
-        "its pooler": [each["pooler_output"] for each in outputs if "pooler_output" in each]
-    }
+    readings["its pooler"] = [each["pooler_output"] for each in outputs if "pooler_output" in each]
+    return readings
 
 
 def _label_map(ours: list[str], theirs: list[str]) -> Seen:
@@ -145,4 +145,65 @@ def _label_map(ours: list[str], theirs: list[str]) -> Seen:
     detail = f"{listed(ours) or 'no names'}, and in the source {listed(theirs)}"
     fault = "classes-swapped" if permuted else "label-maps-conflict"
     fix = "Copy id2label and label2id from the source's config.json."
-    yield Problem(fault, "the label map differs from the source's", detail, fix)
+    yield Finding(fault, "the label map differs from the source's", fix, evidence=[detail])
+
+
+class _Source:
+    """The torch model behind an export. No code of its folder runs, and no pickle loads."""
+
+    def __init__(self, named: str) -> None:
+        folder = torch_folder(named)
+        try:
+            import torch
+            import transformers
+        except ImportError as error:
+            raise Unjudged(f"the source needs torch and transformers: {error}") from None
+        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        try:
+            self.config = transformers.AutoConfig.from_pretrained(folder, **SAFELY)
+            claimed = " ".join(self.config.architectures or ())
+            self.kind = next((each for each in _CLASSES if each in claimed), "")
+            loader = getattr(transformers, f"AutoModelFor{self.kind}" if self.kind else "AutoModel")
+            model, loaded = loader.from_pretrained(
+                folder, use_safetensors=True, output_loading_info=True, **SAFELY
+            )
+            self.tokenizer: Any = None
+            if any(any(folder.glob(name)) for name in _TOKENIZER_FILES):
+                self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
+        except Exception as error:
+            said = " ".join(str(error).split())[:300]
+            raise Unjudged(f"the source {named} does not load in transformers: {said}") from None
+        if absent := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
+            raise Unjudged(
+                f"the source {named} lacks weights, such as {absent[0]}. Give the trained model"
+            )
+        self._torch, self._model = torch, model.float().eval()
+        self._outputs: dict[tuple[int, ...], dict[str, Array]] = {}
+
+    def encode(self, texts: Sequence[Any]) -> list[Encoded]:
+        has_types = "token_type_ids" in self.tokenizer.model_input_names
+        rows = []
+        for text in texts:
+            found = self.tokenizer(text) if isinstance(text, str) else self.tokenizer(*text)
+            ids = found["input_ids"]
+            rows.append(Encoded(ids, found["token_type_ids"] if has_types else [0] * len(ids)))
+        return rows
+
+    def outputs(self, row: Encoded) -> dict[str, Array]:
+        """Run one row alone, with no padding."""
+        key = (*row.ids, *row.types)
+        if key not in self._outputs:
+            given = {"input_ids": row.ids, "attention_mask": [1] * len(row.ids)}
+            if any(row.types) and getattr(self.config, "type_vocab_size", 0) > 1:
+                given["token_type_ids"] = row.types
+            with self._torch.no_grad():
+                found = self._model(
+                    **{k: self._torch.tensor([v]) for k, v in given.items()}, return_dict=True
+                )
+            arrays = {k: v[0].numpy() for k, v in found.items() if self._torch.is_tensor(v)}
+            self._outputs[key] = {k: numpy.atleast_2d(v).astype(float) for k, v in arrays.items()}
+        return self._outputs[key]
+
+
+_load_source = functools.cache(_Source)

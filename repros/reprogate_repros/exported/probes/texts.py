@@ -6,24 +6,23 @@ from collections.abc import Sequence
 
 import numpy
 
-from reprogate import Cell
+from reprogate import Cell, Finding
 from reprogate_repros.exported.model import Model
-from reprogate_repros.exported.problems import Crash, NotJudged, Problem, Seen, listed
-from reprogate_repros.exported.texts import AWKWARD
-from reprogate_repros.exported.tokens import Encoded
+from reprogate_repros.exported.problems import Crash, NotJudged, Seen, listed
+from reprogate_repros.exported.tokens import AWKWARD, Encoded
 
 _NOT_FINITE = "non-finite-output"
 _LONGEST_RUN = 1024  # unless the position table ends below the limit
 _LONGEST_TABLE = 8200
 
 
-def probe(cell: Cell, model: Model, models: Sequence[Model]) -> Seen:
+def probe_texts(cell: Cell, model: Model) -> Seen:
     plain = model.tokens.filled(min(model.session.size[1], model.longest))
     if not _is_finite(model, [plain]):
-        yield Problem(_NOT_FINITE, "it gives NaN or infinity for ordinary text")
+        yield Finding(_NOT_FINITE, "it gives NaN or infinity for ordinary text")
         return
     if not _is_finite(model, [plain, model.tokens.filled(max(len(plain.ids) - 3, 1))]):
-        yield Problem(_NOT_FINITE, "it gives NaN or infinity for a padded row")
+        yield Finding(_NOT_FINITE, "it gives NaN or infinity for a padded row")
         return
     yield from _awkward(model, plain)
     yield from _long(model)
@@ -48,15 +47,16 @@ def _awkward(model: Model, plain: Encoded) -> Seen:
         except Crash as crash:
             crashes[bool(row.ids)][name] = str(crash)
     if not_finite:
-        yield Problem(_NOT_FINITE, f"it gives NaN or infinity for some text: {listed(not_finite)}")
+        yield Finding(_NOT_FINITE, f"it gives NaN or infinity for some text: {listed(not_finite)}")
     if crashed := crashes[True]:
         fix = "Give the tokenizer an unknown token, and pad a short text to the least that works."
         summary = f"it fails on some text: {listed(list(crashed))}"
-        yield Problem("model-crashes", summary, next(iter(crashed.values())), fix)
+        yield Finding("model-crashes", summary, fix, evidence=[next(iter(crashed.values()))])
     if crashed := crashes[False]:  # hardly any model takes no tokens, so the export is not to blame
         summary = f"it fails on text that has no tokens: {listed(list(crashed))}"
         fix = "Refuse such a text before the model, or give it one token."
-        yield Problem("empty-text", summary, next(iter(crashed.values())), fix).as_warning()
+        error = next(iter(crashed.values()))
+        yield Finding("empty-text", summary, fix, evidence=[error], severity="warning")
 
 
 def _long(model: Model) -> Seen:
@@ -70,9 +70,8 @@ def _long(model: Model) -> Seen:
     length = min(limit, max(beyond, _LONGEST_RUN))
     try:
         if not _is_finite(model, [model.tokens.filled(length)]):
-            yield Problem(
-                _NOT_FINITE, f"it gives NaN or infinity for a long text of {length} tokens"
-            )
+            summary = f"it gives NaN or infinity for a long text of {length} tokens"
+            yield Finding(_NOT_FINITE, summary)
         failure = model.device != "cpu" and model.session.failure(len(model.feed["ids"]), length)
     except Crash as crash:
         failure = str(crash)
@@ -84,12 +83,12 @@ def _long(model: Model) -> Seen:
     fix = f"Cut texts to {most} tokens: set model_max_length, and truncation in tokenizer.json."
     if where:
         summary = f"the maximum length in {where} is {limit}, beyond the model's {most} positions"
-        yield Problem("sequence-too-long", summary, fix=fix)
+        yield Finding("sequence-too-long", summary, fix)
     else:
         summary = (
             f"the tokenizer has no maximum length, and a long text fails beyond {most} positions"
         )
-        yield Problem("sequence-too-long", summary, fix=fix).as_warning()
+        yield Finding("sequence-too-long", summary, fix, severity="warning")
 
 
 def _most_tokens(model: Model, fails: int, table: int) -> int:

@@ -1,16 +1,30 @@
-"""CUDA is asked for and cannot work.
-
-From https://github.com/dotnet/machinelearning-modelbuilder/issues/2427, where the native CUDA
-package was not there. A target should stop and name the device: not pass on the loader's error,
-and not train on the CPU in silence. Neither variant needs a GPU, and both hide any that there is.
-"""
+"""A device that is asked for and cannot work."""
 
 import os
 
 from reprogate import Cell, Skip, scenario
 from reprogate_repros import overlay
 from reprogate_repros.standalone import script
-from reprogate_repros.targets import EVERY_TASK
+from reprogate_repros.targets import EVERY_TASK, READY
+
+
+@scenario(
+    "device-ordinal",
+    faults=["device-ordinal", "cpu-only-build", "cuda-driver", "silent-cpu-fallback"],
+    needs=["device"],
+    data="generated",
+    standalone={None: script("device_ordinal")},
+    environments=READY,
+    tasks=EVERY_TASK,
+)
+def device_ordinal(cell: Cell) -> str:
+    """A GPU index that does not exist, with no fallback.
+
+    From https://github.com/dotnet/machinelearning-modelbuilder/issues/2427, which asked for GPU 1
+    with CPU fallback off. A target should stop and name the device. On a CPU build or without a
+    driver, ordinary code meets those faults first.
+    """
+    return cell.judge_unusable_device("cuda:99")
 
 
 @scenario(
@@ -30,7 +44,12 @@ from reprogate_repros.targets import EVERY_TASK
     tasks=EVERY_TASK,
 )
 def missing_cuda_libs(cell: Cell) -> str:
-    """CUDA asked for with no GPU visible and, on a CUDA build of torch, with cuDNN hidden."""
+    """CUDA asked for with no GPU visible and, on a CUDA build of torch, with cuDNN hidden.
+
+    From https://github.com/dotnet/machinelearning-modelbuilder/issues/2427, where the native CUDA
+    package was not there. A target should stop and name the device: not pass on the loader's error,
+    and not train on the CPU in silence. Neither variant needs a GPU, and both hide every GPU.
+    """
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if cell.variant == "hidden-library" and not cell.restarted:
         cudnn = overlay.find("nvidia/cudnn/lib/libcudnn.so*")

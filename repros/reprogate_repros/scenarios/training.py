@@ -1,13 +1,61 @@
-"""Training on the user's own file, unchanged, to show any fault that its rows cause.
-
-A seeded fifth of each class is held out. Rows with no label or no text all go to training, so the
-target meets every one of them.
-"""
+"""Training on rows with no fault added: generated ones, or the user's own."""
 
 from __future__ import annotations
 
-from reprogate import Cell, Trial, scenario
-from reprogate_repros.targets import EVERY_TASK
+from reprogate import Cell, Row, Trial, scenario
+from reprogate_repros.targets import EVERY_TASK, READY, TORCH_LOOP, provoke
+
+
+@scenario(
+    "clean-training",
+    faults=["fails-on-clean-data", "not-learning", "training-rows-ignored", "non-finite-loss"],
+    environments=READY,
+    tasks=EVERY_TASK,
+)
+def clean_training(cell: Cell) -> str:
+    """Nothing is wrong with the data: the model must learn.
+
+    This is the control. If a target fails it, its other outcomes mean nothing.
+    """
+    return cell.judge_learning()
+
+
+_GUARDS = {
+    "gradients-not-cleared": "zero_grad",
+    "parameters-not-updated": "all_parameters",
+    "dropout-in-evaluation": "steady_dropout",
+    "training-in-eval-mode": "train_mode",
+    "log-softmax-missing": "log_softmax",
+    "softmax-before-loss": "logits",
+    "padding-not-masked": "padding_mask",
+}
+_NOT_FINITE = "non-finite-loss"
+_FAULTS = [*_GUARDS, _NOT_FINITE]
+
+
+@scenario(
+    "training-health",
+    faults=_FAULTS,
+    variants=[None, *_FAULTS],
+    on_request=_FAULTS,
+    needs={fault: [TORCH_LOOP] for fault in _FAULTS},
+    environments=READY,
+    tasks=EVERY_TASK,
+)
+def training_health(cell: Cell) -> str:
+    """Valid rows, with training in torch watched for silent faults.
+
+    Bugs of the training loop that raise nothing, and that easy data hides. The program runs
+    unmodified, under the observer. The variants are the reference's own: each has the naive target
+    make one of the mistakes.
+    """
+    trial = cell.trial()
+    if cell.variant == _NOT_FINITE:
+        trial = trial.poisoned(lambda row: Row(" ", row.label))
+    elif cell.variant:
+        provoke(_GUARDS[cell.variant])
+    return cell.judge_health(trial)
+
 
 _NULL_LIKE = {"None", "NA", "N/A", "null"}
 _LONG_WORDS = 128
@@ -16,7 +64,11 @@ _LEAK_WORTH_SAYING = 0.1
 
 @scenario("dataset", data="whole", tasks=EVERY_TASK)
 def dataset(cell: Cell) -> str:
-    """Trains and evaluates on the --data file."""
+    """Trains and evaluates on the --data file.
+
+    The file is unchanged, to show any fault that its rows cause. A seeded fifth of each class is
+    held out. Rows with no label or no text all go to training, so the target meets each of them.
+    """
     trial = cell.trial()
     suspect = _likeliest_fault(trial)
     if suspect:
