@@ -15,7 +15,7 @@ from typer.core import TyperGroup
 
 from reprogate import __version__
 from reprogate.cli import catalogue, failures, gate, probes
-from reprogate.errors import BAD_USAGE, INTERRUPTED, UsageError
+from reprogate.errors import BAD_USAGE, INCOMPLETE, INTERRUPTED, Unsteady, UsageError
 from reprogate.project.blocked_imports import blocked_imports
 from reprogate.system.signals import interrupt_on_stopping_signals
 
@@ -113,6 +113,11 @@ def _safe_line(text: str) -> str:
     return for_terminal("".join(c if c.isprintable() else ascii(c)[1:-1] for c in redact(text)))
 
 
+def _exit_with(code: int, message: str) -> None:
+    print(f"reprogate: {_safe_line(message)}", file=sys.stderr)
+    sys.exit(code)
+
+
 def main() -> None:
     completing = any(name.endswith("_COMPLETE") for name in os.environ)
     if len(sys.argv) == 1 and not completing:
@@ -133,12 +138,12 @@ def main() -> None:
         with blocked_imports(unused, "by this command"):
             app(prog_name="reprogate")
     except UsageError as error:
-        print(f"reprogate: {_safe_line(str(error))}", file=sys.stderr)
-        sys.exit(BAD_USAGE)
+        _exit_with(BAD_USAGE, str(error))
+    except Unsteady as error:
+        _exit_with(INCOMPLETE, str(error))
     except MemoryError:  # pyarrow's is one too
         advice = "Allow more, or give it a smaller file. CSV and TSV take the least."
-        print(f"reprogate: there is not enough memory for this input. {advice}", file=sys.stderr)
-        sys.exit(BAD_USAGE)
+        _exit_with(BAD_USAGE, f"there is not enough memory for this input. {advice}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except BrokenPipeError:

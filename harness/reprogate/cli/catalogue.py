@@ -2,21 +2,19 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from reprogate.cli import options
-from reprogate.cli.options import option, switch
+from reprogate.cli.options import argument, option, switch
 from reprogate.errors import UsageError, require_posix, unknown
 
 _ACTIONS = ("list", "prune")
 
 
 def list_(
-    kind: Annotated[
-        str | None, typer.Argument(metavar="[scenarios|faults|targets]", show_default=False)
-    ] = None,
+    kind: Annotated[str | None, argument("[scenarios|faults|targets]")] = None,
     config: options.Config = None,
     json: options.Json = None,
     markdown: options.Markdown = None,
@@ -35,7 +33,7 @@ def list_(
 
 
 def cache(
-    action: Annotated[str, typer.Argument(metavar="[list|prune]", show_default=False)] = "list",
+    action: Annotated[str, argument("[list|prune]")] = "list",
     older_than: Annotated[
         float, option("--older-than", "DAYS", "Prune those unused for so long. Default: 30.")
     ] = 30,
@@ -67,20 +65,14 @@ def cache(
 
 
 def schema(
-    kind: Annotated[str, typer.Argument(metavar="config|results|baseline", show_default=False)],
+    kind: Annotated[str, argument("config|results|baseline")],
 ) -> None:
     """Print the JSON Schema of the config, of results or of the baseline."""
-    from pydantic import BaseModel
-
     from reprogate.project.config.project import Config
     from reprogate.project.stored.baseline import Baseline
     from reprogate.project.stored.results import Results
 
-    models: dict[str, type[BaseModel]] = {
-        "config": Config,
-        "results": Results,
-        "baseline": Baseline,
-    }
+    models: dict[str, Any] = {"config": Config, "results": Results, "baseline": Baseline}
     if kind not in models:
         raise unknown("schema", kind, models)
     schema = models[kind].model_json_schema()

@@ -10,9 +10,9 @@ from typing import Annotated, TextIO
 import typer
 
 from reprogate.cli import options
-from reprogate.cli.options import option, switch, writable_paths
+from reprogate.cli.options import argument, option, switch, writable_paths
 from reprogate.data.options import ReadOptions
-from reprogate.errors import GREEN, INCOMPLETE, UsageError, require_posix
+from reprogate.errors import GREEN, UsageError, require_posix
 
 _DEFAULT_BUDGET = "15m"
 
@@ -20,9 +20,7 @@ _DEFAULT_BUDGET = "15m"
 @options.reads_data
 def diagnose(
     reading: ReadOptions,
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="-- COMMAND...", show_default=False)
-    ] = None,
+    words: Annotated[list[str] | None, argument("-- COMMAND...")] = None,
     data: Annotated[
         Path | None, option("--data", "FILE", "Check this. Default: the files that it opens.")
     ] = None,
@@ -89,7 +87,7 @@ def _passing_to(stream: TextIO) -> Callable[[bytes], None]:
 @options.reads_data
 def triage(
     reading: ReadOptions,
-    log: Annotated[Path, typer.Argument(metavar="LOG|-", readable=False, show_default=False)],
+    log: Annotated[Path, argument("LOG|-")],
     data: Annotated[Path | None, option("--data", "FILE", "Look for the rows here.")] = None,
     python: options.Python = None,
     freeze: Annotated[
@@ -120,9 +118,7 @@ def triage(
 @options.reads_data
 def check(
     reading: ReadOptions,
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", readable=False, show_default=False)
-    ],
+    files: Annotated[list[Path], argument("FILE...")],
     clean: Annotated[Path | None, option("--clean", "OUT", "Write the usable rows here.")] = None,
     eval: Annotated[Path | None, option("--eval", "FILE", "Check this against FILE too.")] = None,
     missing: Annotated[
@@ -167,8 +163,8 @@ def check(
 @options.reads_data
 def reduce(
     reading: ReadOptions,
-    file: options.DataFile,
-    words: Annotated[list[str], typer.Argument(metavar="-- COMMAND {data}", show_default=False)],
+    file: Annotated[Path, argument("FILE")],
+    words: Annotated[list[str], argument("-- COMMAND {data}")],
     out: Annotated[Path, option("--out", "FILE", "Write the reduced file here.")],
     match: Annotated[
         str | None, option("--match", "REGEX", "The output that counts as this failure.")
@@ -192,7 +188,6 @@ def reduce(
     require_posix("reduce")
     from reprogate.commands.reduce.files import reduce_file
     from reprogate.commands.reduce.probes import parse_settings
-    from reprogate.errors import Unsteady
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import status, tell
@@ -202,19 +197,15 @@ def reduce(
     paths = {"--out": out, "--bundle": bundle, "--json": json}
     door = Door(show_private)
     with Outputs(paths, [file, *files_named_by(words)], overwrite) as outputs:
-        try:
-            with status("reading") as show:
-                report, code = reduce_file(file, reading, settings, out, bundle, door, tell, show)
-        except Unsteady as problem:
-            tell(f"reprogate: {problem}")
-            raise typer.Exit(INCOMPLETE) from None
+        with status("reading") as show:
+            report, code = reduce_file(file, reading, settings, out, bundle, door, tell, show)
         outputs.publish(report, door)
     outputs.console.say(report.message)
     raise typer.Exit(code)
 
 
 def repro(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", show_default=False)],
+    scenario: Annotated[str, argument("SCENARIO")],
     target: Annotated[
         str | None, option("--target", "NAME", "torch, ort or your own. Default: torch and ort.")
     ] = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from reprogate.cli import options
-from reprogate.cli.options import option, switch
+from reprogate.cli.options import argument, option, switch
 from reprogate.data.options import ReadOptions
 from reprogate.errors import INCOMPLETE, UsageError, require_posix
 
@@ -14,9 +14,7 @@ _Names = list[str] | None
 
 
 def init(
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)
-    ] = None,
+    words: Annotated[list[str] | None, argument("[-- COMMAND...]")] = None,
     writable: options.Writable = None,
     show_private: options.ShowPrivate = False,
 ) -> None:
@@ -148,9 +146,7 @@ def run(
 
 
 def report(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="RESULTS.json...", readable=False, show_default=False)
-    ],
+    files: Annotated[list[Path], argument("RESULTS.json...")],
     baseline: options.Baseline = None,
     update_baseline: options.UpdateBaseline = False,
     force: options.Force = False,
@@ -193,15 +189,13 @@ def bisect(
         str, option("--good", "OLD", "Where it passes: a version, a lock file or a date.")
     ],
     bad: Annotated[str, option("--bad", "NEW", "Where it fails: older or newer.")],
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[PACKAGE] [-- COMMAND...]", show_default=False)
-    ] = None,
+    words: Annotated[list[str] | None, argument("[PACKAGE] [-- COMMAND...]")] = None,
     requirements: Annotated[
         Path | None, option("--requirements", "FILE", "What to resolve as of each date.")
     ] = None,
     scenario: Annotated[str | None, option("--scenario", "ID", "Run this, or ID[VARIANT].")] = None,
     target: Annotated[list[str] | None, option("--target", "NAME", "Run it on this.")] = None,
-    env: Annotated[str | None, option("--env", "NAME", "Hold this one's packages fixed.")] = None,
+    env: Annotated[str | None, option("--env", "NAME", "Pin this one's packages.")] = None,
     match: Annotated[
         str | None, option("--match", "REGEX", "Only a failure whose output matches counts.")
     ] = None,
@@ -217,7 +211,6 @@ def bisect(
     require_posix("bisect")
     from reprogate.commands.bisect.question import BisectRequest, bisect
     from reprogate.commands.bisect.summary import BisectReport
-    from reprogate.errors import Unsteady
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import status, tell
@@ -234,10 +227,6 @@ def bisect(
     def show_probe(result: str, what: str, detail: str) -> None:
         tell(f"{result:<9}{what}  {one_line(detail)}".strip())
 
-    try:
-        with status("searching"):
-            found = bisect(question, door, show_probe)
-    except Unsteady as problem:
-        tell(f"reprogate: {problem}")
-        raise typer.Exit(INCOMPLETE) from None
+    with status("searching"):
+        found = bisect(question, door, show_probe)
     raise typer.Exit(outputs.publish(BisectReport(found), door))

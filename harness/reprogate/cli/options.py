@@ -11,6 +11,10 @@ from reprogate.data.options import FORMATS, ReadOptions, spell_columns
 from reprogate.errors import UsageError
 
 
+def argument(metavar: str) -> Any:
+    return typer.Argument(metavar=metavar, show_default=False, readable=False)
+
+
 def option(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, show_default=False, readable=False)
 
@@ -42,7 +46,6 @@ Writable = Annotated[
 ]
 
 Python = Annotated[Path | None, option("--python", "PATH", "The interpreter to inspect.")]
-DataFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, show_default=False)]
 
 _Word = str | None
 _Words = list[str] | None

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from reprogate.cli import options
-from reprogate.cli.options import option, switch
+from reprogate.cli.options import argument, option, switch
 from reprogate.data.options import ReadOptions
 
 
 @options.reads_data
 def verify(
     reading: ReadOptions,
-    folder: Annotated[str, typer.Argument(metavar="FOLDER", show_default=False)],
+    folder: Annotated[str, argument("FOLDER")],
     source: Annotated[
         str | None, option("--source", "MODEL", "The torch model that it came from.")
     ] = None,

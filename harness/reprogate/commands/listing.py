@@ -61,14 +61,10 @@ def _details(entry: dict[str, Any]) -> Section:
 
 def _entries(catalogue: Catalogue, config: Config) -> _Entries:
     scenarios = catalogue.scenarios.values()
-    own = {
-        name: each.command
-        or each.function
-        or each.notebook
-        or each.model
-        or " && ".join(each.steps or ())
-        for name, each in config.targets.items()
-    }
+    own = {}
+    for name, table in config.targets.items():
+        steps = " && ".join(table.steps or ())
+        own[name] = table.command or table.function or table.notebook or table.model or steps
     return {
         "scenarios": [
             {

@@ -56,7 +56,7 @@ def detect_task(columns: Columns, path: Path, expected: str | None) -> str:
 
 
 def _distinct_values(label: Profile) -> list[str]:
-    values = pc.unique(label.table.columns[label.index]).drop_null()
+    values = pc.unique(label.column).drop_null()
     return [value for value in values[:_MOST_DISTINCT].to_pylist() if value.strip()]
 
 
@@ -98,7 +98,7 @@ def _one_is_set(labels: list[Profile]) -> bool:
     on = pyarrow.array([mark for mark, value in MARKS.items() if value])
     totals = 0
     for label in labels:
-        cells = pc.utf8_lower(pc.utf8_trim_whitespace(label.table.columns[label.index]))
+        cells = pc.utf8_lower(pc.utf8_trim_whitespace(label.column))
         totals = pc.add(totals, pc.is_in(cells, on).cast("int32"))
     return bool(pc.max(totals).as_py() == 1 and pc.mean(totals).as_py() > 0.95)
 
@@ -156,21 +156,15 @@ def fold_label(name: str) -> str | int:
     return " ".join(visible.casefold().split()).rstrip(".")
 
 
-def _column(profile: Profile) -> pyarrow.ChunkedArray:
-    return profile.table.columns[profile.index]
-
-
 def _single(columns: Columns) -> LabelColumns:
     label = columns.labels[0]
-    if len(columns.labels) > 1 or (
-        label.lists is not None and label.index not in label.table.lists
-    ):
+    is_written_list = label.lists is not None and label.index not in label.table.lists
+    if len(columns.labels) > 1 or is_written_list:
         sets = _multi(columns)
-        named = pc.if_else(
-            pc.equal(sets.labels, ""), None, pc.replace_substring(sets.labels, JOIN, ",")
-        )
-        return LabelColumns(pyarrow.chunked_array([flat(named)]), declared=sets.declared)
-    labels = _column(label)
+        listed = pc.replace_substring(sets.labels, JOIN, ",")
+        named = pc.if_else(pc.equal(sets.labels, ""), None, listed)
+        return LabelColumns(flat(named), declared=sets.declared)
+    labels = label.column
     if columns.pair:  # as in SNLI, where its labellers did not agree
         labels = pc.if_else(pc.equal(labels, "-"), None, labels)
     return LabelColumns(labels, declared=label.table.declared.get(label.index, ()))
@@ -188,8 +182,7 @@ def _multi(columns: Columns) -> LabelColumns:
         joined = pc.binary_join(label.table.lists[label.index], JOIN)
         names = to_lists(joined, lambda cell: sorted({*filter(None, cell.split(JOIN))}))
     else:
-        read = _set_reader(label)
-        names = to_lists(_column(label), read)
+        names = to_lists(label.column, _set_reader(label))
     return LabelColumns(pc.binary_join(names, JOIN), names, may_be_empty=True, declared=declared)
 
 
@@ -197,11 +190,9 @@ def _one_hot(labels: Sequence[Profile], names: Sequence[str]) -> Column:
     """Join the names of each row's columns that are set. A cell with no mark makes it null."""
 
     def part(label: Profile, name: str) -> pyarrow.Array:
-        coded = flat(_column(label)).dictionary_encode()
-        numbers = map(read_mark, coded.dictionary.to_pylist())
-        values = flat(strings([_name_if_set(name, number) for number in numbers])).take(
-            coded.indices
-        )
+        coded = flat(label.column).dictionary_encode()
+        named = [_name_if_set(name, read_mark(cell)) for cell in coded.dictionary.to_pylist()]
+        values = flat(strings(named)).take(coded.indices)
         # spaCy's cats may leave out the classes that a row does not have.
         return pc.if_else(pc.is_null(coded), "", values) if "." in label.name else values
 
@@ -228,28 +219,26 @@ def _set_reader(label: Profile) -> Callable[[str], list[str] | None]:
             return None
         items = parse_list(cell) if label.lists is not None else None
         if is_vector and items:
-            return sorted(
-                str(at) for at, value in enumerate(items) if MARKS.get(str(value).lower())
-            )
+            marks = [MARKS.get(str(value).lower()) for value in items]
+            return sorted(str(at) for at, mark in enumerate(marks) if mark)
         return sorted({*map(str, _split_names(cell, separator) if items is None else items)})
 
     return read
 
 
 def _score(columns: Columns) -> LabelColumns:
-    cells = _column(columns.labels[0])
-    coded = flat(cells).dictionary_encode()
-    distinct = coded.dictionary.to_pylist()
-    numbers = [read_score(cell) for cell in distinct]
-    pairs = list(zip(distinct, numbers, strict=True))
-    labels = [cell if number is None else cell.replace(",", ".") for cell, number in pairs]
-    wrong = [number is None and cell.strip() not in MISSING_LABELS for cell, number in pairs]
+    coded = flat(columns.labels[0].column).dictionary_encode()
+    labels, numbers, wrong = [], [], []
+    for cell in coded.dictionary.to_pylist():
+        number = read_score(cell)
+        numbers.append(number)
+        labels.append(cell if number is None else cell.replace(",", "."))
+        wrong.append(number is None and cell.strip() not in MISSING_LABELS)
+    wrong_rows = marked(pyarrow.array(wrong, pyarrow.bool_()).take(coded.indices))
     return LabelColumns(
         flat(strings(labels)).take(coded.indices),
         scores=pyarrow.array(numbers, pyarrow.float64()).take(coded.indices),
-        faulty={
-            "score-not-a-number": marked(pyarrow.array(wrong, pyarrow.bool_()).take(coded.indices))
-        },
+        faulty={"score-not-a-number": wrong_rows},
     )
 
 
@@ -268,7 +257,7 @@ def _tokens(columns: Columns) -> LabelColumns:
 def _lists(profile: Profile) -> pyarrow.Array:
     if (known := profile.table.lists.get(profile.index)) is not None:
         return known
-    return to_lists(_column(profile), str.split if profile.lists is None else parse_list)
+    return to_lists(profile.column, str.split if profile.lists is None else parse_list)
 
 
 def _spaced(lists: pyarrow.Array) -> pyarrow.Array:
@@ -286,9 +275,7 @@ def _spans(columns: Columns) -> LabelColumns:
     names: list[list[str] | None] = []
     rows: list[tuple[str | None, str | None]] = []
     faulty: dict[str, list[int]] = {"span-outside-text": [], "spans-overlap": []}
-    cells = zip(
-        _column(columns.text).to_pylist(), _column(columns.labels[0]).to_pylist(), strict=True
-    )
+    cells = zip(columns.text.column.to_pylist(), columns.labels[0].column.to_pylist(), strict=True)
     for row, (text, cell) in enumerate(cells):
         found = [as_span(item) for item in parse_list(cell) or ()]
         spans = sorted({span for span in found if span})
@@ -310,14 +297,11 @@ def _spans(columns: Columns) -> LabelColumns:
 def _tagged(text: str, spans: Sequence[Span]) -> tuple[str, str]:
     words, tags, done = list[str](), list[str](), 0
     for start, end, label in [*spans, Span(len(text), len(text), "")]:
-        before, inside = (
-            _WORD.findall(text[done:start]),
-            _WORD.findall(text[max(start, done) : end]),
-        )
+        before = _WORD.findall(text[done:start])
+        inside = _WORD.findall(text[max(start, done) : end])
         kind = re.sub(r"\s", "_", label)
         words += before + inside
-        tags += [OUTSIDE] * len(before) + [
-            f"{'I' if at else 'B'}-{kind}" for at in range(len(inside))
-        ]
+        tags += [OUTSIDE] * len(before)
+        tags += [f"{'I' if at else 'B'}-{kind}" for at in range(len(inside))]
         done = max(done, end)
     return " ".join(words), " ".join(tags)

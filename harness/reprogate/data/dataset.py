@@ -52,12 +52,9 @@ class Dataset:
     @functools.cached_property
     def texts(self) -> pyarrow.ChunkedArray:
         """Each row's text as a ``Row`` has it, with a pair joined."""
-        first, *second = self.text_columns
-        return (
-            pc.binary_join_element_wise(first, *second, JOIN, null_handling="replace")
-            if second
-            else first
-        )
+        if len(self.text_columns) == 1:
+            return self.text_columns[0]
+        return pc.binary_join_element_wise(*self.text_columns, JOIN, null_handling="replace")
 
     @property
     def labels(self) -> pyarrow.ChunkedArray:
@@ -65,7 +62,8 @@ class Dataset:
 
     def is_missing(self, labels: Column, also: Sequence[str] = ()) -> Column:
         """Mark those of its labels that are missing. An empty set is an answer."""
-        missing = is_missing_label(labels, also)
+        words = pyarrow.array([*MISSING_LABELS, *(each.strip() for each in also)])
+        missing = pc.or_(pc.is_in(pc.utf8_trim_whitespace(labels), words), pc.is_null(labels))
         empty = pc.fill_null(pc.equal(labels, ""), False)
         return pc.and_not(missing, empty) if self.answers.may_be_empty else missing
 
@@ -128,9 +126,8 @@ def _chunked(column: Column) -> pyarrow.ChunkedArray:
 
 def is_blank(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
     """Mark the values that are missing, empty or whitespace."""
-    return pc.fill_null(
-        pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column)), True
-    )
+    is_empty = pc.equal(pc.binary_length(column), 0)
+    return pc.fill_null(pc.or_(is_empty, pc.utf8_is_space(column)), True)
 
 
 def is_null_like(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
@@ -139,10 +136,3 @@ def is_null_like(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
     # Looking up only the short ones saves hashing every text.
     short = pc.fill_null(pc.less_equal(pc.binary_length(column), max(map(len, NULL_LIKE))), False)
     return pc.is_in(pc.if_else(short, column, ""), words) if pc.any(short).as_py() else short
-
-
-def is_missing_label(
-    column: pyarrow.ChunkedArray, also: Sequence[str] = ()
-) -> pyarrow.ChunkedArray:
-    missing = pyarrow.array([*MISSING_LABELS, *(each.strip() for each in also)], pyarrow.string())
-    return pc.or_(pc.is_in(pc.utf8_trim_whitespace(column), missing), pc.is_null(column))

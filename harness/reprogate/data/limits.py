@@ -38,6 +38,11 @@ def truncated(how: str) -> Unreadable:
     return Unreadable(f"is truncated or damaged: {how}. Copy or export it again.")
 
 
+def wrong_width(fields: int, width: int) -> str:
+    """Say what is wrong with a row that does not have its table's number of fields."""
+    return f"too {'few' if fields < width else 'many'} fields: {fields} of {width}"
+
+
 def pick_split(names: Sequence[str], wanted: str | None) -> str:
     """Return the one of several splits that ``--split`` names."""
     found = [name for name in names if wanted and name.casefold() == wanted.casefold()]

@@ -20,6 +20,7 @@ Column: TypeAlias = pyarrow.ChunkedArray | pyarrow.Array
 # numpy prints an array with no commas, and the datasets library saves it to CSV in that way.
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,\[\]'"]+""")
 _SPAN_KEYS = (("start", "end"), ("start_offset", "end_offset"), ("begin", "end"))
+_LABEL_KEYS = ("label", "labels", "type", "entity", "tag")
 
 
 class Span(NamedTuple):
@@ -31,6 +32,11 @@ class Span(NamedTuple):
 def marked(mask: Column) -> pyarrow.Array:
     """Return the indexes at which a mask is true."""
     return pc.indices_nonzero(flat(mask)).view(pyarrow.int64())
+
+
+def mask_of(indexes: pyarrow.Array, length: int) -> pyarrow.Array:
+    """Return a mask that is true at these indexes."""
+    return pc.is_in(pc.cumulative_sum(pyarrow.repeat(1, length), start=-1), indexes)
 
 
 def flat(column: Column) -> pyarrow.Array:
@@ -73,19 +79,18 @@ def are_tags(values: Sequence[str | None]) -> bool:
 
 
 def as_span(item: object) -> Span | None:
+    """Read a span that is written as an object, or as a list of its start, end and label."""
     if isinstance(item, dict):
-        keys = next((pair for pair in _SPAN_KEYS if item.keys() >= set(pair)), None)
-        names = (item.get(name) for name in ("label", "labels", "type", "entity", "tag"))
-        label = next((name for name in names if name is not None), None)
-        item = keys and [
-            item[keys[0]],
-            item[keys[1]],
-            label[0] if isinstance(label, list) and label else label,
-        ]
-    fits = (
-        isinstance(item, list | tuple) and len(item) == 3 and type(item[0]) is type(item[1]) is int
-    )
-    return Span(item[0], item[1], str(item[2])) if fits else None  # type: ignore[index]
+        labels = [item[key] for key in _LABEL_KEYS if item.get(key) is not None]
+        label = labels[0] if labels else None
+        if isinstance(label, list) and label:
+            label = label[0]
+        for start, end in _SPAN_KEYS:
+            if start in item and end in item:
+                return as_span([item[start], item[end], label])
+    if isinstance(item, list | tuple) and len(item) == 3 and type(item[0]) is type(item[1]) is int:
+        return Span(item[0], item[1], str(item[2]))
+    return None
 
 
 def to_lists(column: Column, read: Callable[[str], list[Any] | None]) -> pyarrow.Array:

@@ -1,5 +1,6 @@
 """Reading any data file into a table. The content decides the format, not the file's name."""
 
+import bisect
 import gzip
 import importlib
 import io
@@ -7,25 +8,30 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import cast
 
-import pyarrow.compute
+import pyarrow
+import pyarrow.compute as pc
 
 from reprogate.data import limits
-from reprogate.data.content import Content, read_content, spill_bytes
+from reprogate.data.content import Content, Text, decode, read_content, spill_bytes
 from reprogate.data.formats import folders
-from reprogate.data.formats.token_rows import as_sentences
-from reprogate.data.guess.header import is_guess
+from reprogate.data.guess.header import fold, names_in
+from reprogate.data.lists import are_tags, flat, grouped
 from reprogate.data.options import FORMATS, ReadOptions
 from reprogate.data.table import Edit, Progress, RowSource, Table
-from reprogate.data.text import Text, decode
 from reprogate.errors import UsageError
 from reprogate.project.files import write_atomically
 
 _CONTENT = re.compile(rb"\S")
+# The columns of a table that has one token a row.
+_SENTENCE = re.compile(
+    r"(?:sent(?:ence)?|doc(?:ument)?|text)(?:#|id|idx|index|no|num|number)?|sid|id"
+)
+_TOKEN = re.compile(r"words?|tokens?|form")
 _OTHER_KINDS = {
     b"\xd0\xcf\x11\xe0": "is an .xls or an encrypted workbook. Save it as xlsx or CSV.",
     b"%PDF-": "is a PDF, not a table. Export the data as CSV.",
@@ -52,9 +58,9 @@ def read_table(path: Path, options: ReadOptions, progress: Progress = lambda don
             limits.pick_split([], options.split)
     except limits.Unreadable as problem:
         raise UsageError(f"{path} {problem}") from None
-    table = as_sentences(table, options)
-    if table.has_header and is_guess(table.names, options):
-        table.header_is_guessed = True
+    table = _as_sentences(table, options)
+    if table.has_header and options.header is None and not names_in(table.names or (), options):
+        table.header_is_guessed = True  # it might be a row: a short text and its label
         if any(" " in name.strip() for name in table.names or ()):
             table.notes.append("ambiguous: the header could be a row; --no-header reads it as one")
     if compressed:
@@ -134,10 +140,10 @@ def _check_size(table: Table) -> None:
         raise limits.Unreadable("has no rows. Check that it is the right file.")
     for column in table.columns:
         if column.nbytes > limits.FIELD_BYTES:
-            lengths = pyarrow.compute.binary_length(column)
-            longest = pyarrow.compute.max(lengths)
+            lengths = pc.binary_length(column)
+            longest = pc.max(lengths)
             if (longest.as_py() or 0) > limits.FIELD_BYTES:
-                row = pyarrow.compute.index(lengths, longest).as_py()
+                row = pc.index(lengths, longest).as_py()
                 raise limits.field_too_long(f"row {row + 1}")
 
 
@@ -150,3 +156,62 @@ class _Zipped:
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         return gzip.compress(self.inner.dump(rows, edit), compresslevel=6, mtime=0)
+
+
+def _as_sentences(table: Table, options: ReadOptions) -> Table:
+    """Return the table with a row for each sentence, if it has one for each token."""
+    if table.lists or options.task not in (None, "tokens") or len(table.columns) < 3:
+        return table
+    samples = [column[:2000].to_pylist() for column in table.columns]
+    names = [fold(name) for name in table.names or [""] * len(samples)]
+    single = [all(" " not in (value or "").strip() for value in each) for each in samples]
+    tagged = options.task or any(map(are_tags, samples))
+    named = any(_TOKEN.fullmatch(name) and one for name, one in zip(names, single, strict=False))
+    if not (named or (tagged and sum(single) >= len(single) - 1)):
+        return table
+    candidates = [at for at, name in enumerate(names) if _SENTENCE.fullmatch(name)]
+    candidates.sort(key=lambda at: not names[at].startswith("sent"))
+    if tagged and not candidates:
+        candidates = [0]
+    for at in candidates:
+        column = flat(table.columns[at])
+        # The id may stand only on a sentence's first row.
+        ids = pc.fill_null_forward(pc.if_else(pc.equal(column, ""), None, column))
+        starts = grouped(pc.fill_null(ids, ""))
+        if len(starts) - 1 <= table.rows / 2:
+            return _regrouped(table, starts, at)
+    return table
+
+
+def _regrouped(table: Table, starts: pyarrow.Array, id_column: int) -> Table:
+    lists = {
+        at: pyarrow.ListArray.from_arrays(starts, pc.fill_null(flat(column), ""))
+        for at, column in enumerate(table.columns)
+    }
+    columns = [pyarrow.chunked_array([pc.binary_join(each, " ")]) for each in lists.values()]
+    del lists[id_column]
+    firsts = starts.to_pylist()
+    malformed = {bisect.bisect(firsts, row) - 1: why for row, why in table.malformed.items()}
+    return replace(
+        table,
+        columns=columns,
+        lists=lists,
+        malformed=malformed,
+        source=_Sentences(table.source, firsts),
+        token_a_row=True,
+        surrogates={},
+        typed=True,
+    )
+
+
+@dataclass(frozen=True)
+class _Sentences:
+    tokens: RowSource
+    starts: list[int]
+
+    def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
+        return self.tokens.lines([self.starts[row] for row in rows])
+
+    def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
+        tokens = [at for row in rows for at in range(self.starts[row], self.starts[row + 1])]
+        return self.tokens.dump(tokens, edit)

@@ -4,7 +4,6 @@ import datetime
 import decimal
 import json
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -21,7 +20,6 @@ Progress = Callable[[float], None]
 _SEPARATOR_NAMES = {",": "comma", "\t": "tab", ";": "semicolon", " ": "space"}
 # These codecs drop a BOM, and write it again. Each has the name by which people know it.
 BOM_CODECS = {"utf-8-sig": "utf-8", "utf-16": "utf-16", "utf-32": "utf-32"}
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class RowSource(Protocol):
@@ -29,6 +27,7 @@ class RowSource(Protocol):
 
     def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
         """Return the file line on which each row starts, where the format has lines."""
+        return [None] * len(rows)
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         """Return a file in the same format, with its header, that holds only these rows."""
@@ -124,15 +123,6 @@ def strings(values: Sequence[str | None]) -> pyarrow.ChunkedArray:
         return strings(
             [each and each.encode(errors="backslashreplace").decode() for each in values]
         )
-
-
-def rows_with_surrogates(values: Sequence[str | None]) -> list[int]:
-    """List the values that hold half of a character, as when an emoji is cut in two."""
-    return [
-        row
-        for row, value in enumerate(values)
-        if value and not value.isascii() and _SURROGATE.search(value)
-    ]
 
 
 def as_text(value: object) -> str | None:

@@ -38,8 +38,7 @@ def load_trials(
     task, (by_class, poison) = dataset.task, _sort_rows(dataset)
     rng = random.Random(0)
     classes = sorted(by_class.values(), key=lambda rows: (-len(rows), rows[0].label))
-    for rows in classes:
-        rows.sort(key=lambda _: rng.random())
+    classes = [_shuffled(rows, rng) for rows in classes]
     labels = {row.label for rows in classes for row in rows}
     if len(labels) < 2 or len(classes[0]) < 2:
         problem = "fewer than two classes" if len(labels) < 2 else "no class with two rows"
@@ -64,12 +63,9 @@ def load_trials(
 
     def take(kept: list[list[Row]], rows_each: int | None, held_each: int | None) -> Trial:
         train = [row for rows in kept for row in rows[:rows_each]]
-        evaluation = [
-            row for rows in kept for row in held_out.get(_group(rows[0], task), [])[:held_each]
-        ]
-        for rows in (train, evaluation):
-            rows.sort(key=lambda _: rng.random())
-        return Trial(train, evaluation)
+        groups = [held_out.get(_group(rows[0], task), []) for rows in kept]
+        evaluation = [row for rows in groups for row in rows[:held_each]]
+        return Trial(_shuffled(train, rng), _shuffled(evaluation, rng))
 
     held_each = round(_SAMPLE_ROWS * _HELD_OUT) // len(largest)
     whole = replace(take(classes, None, None), train_poison=poison, eval_poison=eval_poison)
@@ -128,9 +124,11 @@ def _split(classes: list[list[Row]], poison: list[Row], rng: random.Random) -> T
         held_out = max(1, round(len(rows) * _HELD_OUT)) if len(rows) > 1 else 0
         evaluation += rows[:held_out]
         train += rows[held_out:]
-    for rows in (train, evaluation):
-        rows.sort(key=lambda _: rng.random())
-    return Trial(train, evaluation, poison)
+    return Trial(_shuffled(train, rng), _shuffled(evaluation, rng), poison)
+
+
+def _shuffled(rows: list[Row], rng: random.Random) -> list[Row]:
+    return sorted(rows, key=lambda _: rng.random())
 
 
 def _refuse_unlabelled(dataset: Dataset, has_usable_rows: bool) -> None:
@@ -143,9 +141,8 @@ def _refuse_unlabelled(dataset: Dataset, has_usable_rows: bool) -> None:
 
 def _refuse_malformed(dataset: Dataset) -> None:
     table, faulty = dataset.table, dataset.answers.faulty
-    problems = {
-        row: id for id, rows in faulty.items() for row in rows.to_pylist()
-    } | table.malformed
+    problems = {row: id for id, rows in faulty.items() for row in rows.to_pylist()}
+    problems |= table.malformed
     if problems:
         row, problem = min(problems.items())
         line = table.source.lines([row])[0]

@@ -48,12 +48,13 @@ def _case(results: Results, cell: CellResult, share: int) -> TestCase:
     """``share`` is the number of characters that its explanation and its log may take together."""
     case = TestCase(printable(cell.id), f"reprogate.{cell.scenario}", cell.seconds)
     if cell.verdict != "pass":
-        kind = Failure if cell.red else Error if cell.verdict == "error" else Skipped
+        not_red = Error if cell.verdict == "error" else Skipped
+        kind = Failure if cell.red else not_red
         result = kind(one_line(f"{cell.verdict}: {cell.message or cell.reason}"), cell.verdict)
         result.text = explain(results, cell)[:share]
         share -= len(result.text)
         case.result = [result]
     if cell.log and share:
-        cut = "[earlier output cut]\n" * (len(cell.log) > share)
+        cut = "[earlier output cut]\n" if len(cell.log) > share else ""
         case.system_out = cut + printable(cell.log[-share:])
     return case

@@ -28,13 +28,13 @@ class Task(ABC):
     name: ClassVar[str]
     metric: ClassVar[str]  # the one that is gated
     metric_name: ClassVar[str]
-    trivial_rule: ClassVar[str]
+    trivial_rule: ClassVar[str] = "always the commonest class"
     takes_pairs: ClassVar[bool] = True
     formats: ClassVar[Sequence[str]] = ("csv", "tsv", "jsonl", "json", "parquet")
     one_class_a_row: ClassVar[bool] = False
     fits_one_hot: ClassVar[bool] = False
     names_apart: ClassVar[str] = JOIN  # between the names in a row's label
-    cell_separator: ClassVar[str] = " "  # between the values of a list, in a CSV file
+    cell_separator: ClassVar[str] = ""  # in a CSV file, if a label is a list
 
     pairs: bool = False
 
@@ -80,8 +80,10 @@ class Task(ABC):
 
     def texts(self, row: Row) -> list[str | None]:
         """Return a row's one or two texts. Poison with a single text fills both."""
+        if not self.pairs:
+            return [row.text]
         first, joined, second = (row.text or "").partition(JOIN)
-        return [first, second] if joined and self.pairs else [row.text] * (1 + self.pairs)
+        return [first, second] if joined else [row.text, row.text]
 
     def row(self, texts: Iterable[str], label: str | None) -> Row:
         return Row(JOIN.join(texts), label)
@@ -97,8 +99,7 @@ class Task(ABC):
 
     def examples(self, trial: Trial) -> list[str]:
         """List a few distinct labels, of which any text can have each."""
-        counts = Counter(name for row in trial.train for name in self.names(row.label))
-        return sorted(name for name, _ in counts.most_common(_MOST_EXAMPLES))
+        return sorted(self._commonest(trial.train)[:_MOST_EXAMPLES])
 
     # Writing
 
@@ -123,7 +124,7 @@ class Task(ABC):
 
     def cell(self, row: Row, classes: Sequence[str], intake: Intake) -> str | None:
         """Return a row's label as a CSV file holds it."""
-        names = self.answer(row, classes, intake)
+        names = self.answer(row, classes, intake) if self.cell_separator else None
         return row.label if names is None else self.cell_separator.join(map(str, names))
 
     # Judging
@@ -158,9 +159,9 @@ class Task(ABC):
     def measure(self, answers: Sequence[AnsweredRow]) -> Mapping[str, float]:
         """Return the metrics, of which ``metric`` is one."""
 
-    @abstractmethod
     def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
         """Predict by ``trivial_rule``, which a model should beat."""
+        return [self._commonest(train)[0]] * len(eval)
 
     def credit(self, answers: Sequence[AnsweredRow]) -> list[float]:
         """Say how right each answer is, from 0 to 1."""
@@ -180,7 +181,7 @@ class Task(ABC):
         return self.score(list(map(AnsweredRow, rows, predicted)))
 
     def mislabelled(self, rows: Sequence[Row]) -> list[Row]:
-        """Give each row a wrong label, as well formed and as easy to learn as its own."""
+        """Return the rows, each with a wrong label as well formed and learnable as its own."""
         classes = self.classes(rows)
         other = dict(zip(classes, [*classes[1:], *classes[:1]]))
         return [
@@ -213,6 +214,10 @@ class Task(ABC):
     def agree(self, one: str, other: str, examples: Sequence[str], share: float = 0.5) -> bool:
         """Say whether two labels are the same: for numbers, within a share of their range."""
         return one == other
+
+    def _commonest(self, rows: Sequence[Row]) -> list[str]:
+        counts = Counter(name for row in rows for name in self.names(row.label))
+        return [name for name, _ in counts.most_common()]
 
     def _by_id(self, classes: Sequence[str], intake: Intake) -> dict[int, str]:
         order = self.order(classes, intake)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +21,6 @@ _ENOUGH_ROWS = 10
 
 class MultiLabel(Task):
     name, metric, metric_name = "multi-label", "micro_f1", "micro-F1"
-    trivial_rule = "always the commonest class"
     formats = (*Task.formats, "fasttext")
     fits_one_hot = True
     cell_separator = ","
@@ -63,10 +61,6 @@ class MultiLabel(Task):
     def measure(self, answers: Sequence[AnsweredRow]) -> Mapping[str, float]:
         pairs = (({*self.names(a.row.label)}, {*self.names(a.predicted)}) for a in answers)
         return {self.metric: f1(pairs)}
-
-    def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
-        counts = Counter(name for row in train for name in self.names(row.label))
-        return [counts.most_common(1)[0][0]] * len(eval)
 
     def fault_in(self, answers: Sequence[AnsweredRow]) -> str | None:
         several = [a for a in answers if len(self.names(a.row.label)) > 1]

@@ -33,9 +33,9 @@ class Regression(Task):
         def row(index: int) -> Row:
             alike = index % (_STEPS + 1)
             text = words.pick(0, alike) + words.pick(1, _STEPS - alike)
-            texts = [words.mixed(words.pick(0, 4) + words.pick(None, 1 + index % 2))] * self.pairs
-            texts.append(words.mixed(text + words.pick(None, 1 + index // 7 % 3)))
-            return self.row(texts, str(alike / _STEPS))
+            first = words.mixed(words.pick(0, 4) + words.pick(None, 1 + index % 2))
+            last = words.mixed(text + words.pick(None, 1 + index // 7 % 3))
+            return self.row([first, last] if self.pairs else [last], str(alike / _STEPS))
 
         return words.trial(row)
 
@@ -49,9 +49,6 @@ class Regression(Task):
     def answer(self, row: Row, classes: Sequence[str], intake: Intake) -> Any:
         number = read_number(row.label or "")
         return None if number is None or math.isnan(number) else number
-
-    def cell(self, row: Row, classes: Sequence[str], intake: Intake) -> str | None:
-        return row.label
 
     def labels(
         self, given: Sequence[Any], layout: Layout, classes: Sequence[str], intake: Intake

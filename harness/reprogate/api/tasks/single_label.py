@@ -22,7 +22,6 @@ _ENOUGH_IN_CLASS = 5
 
 class SingleLabel(Task):
     name, metric, metric_name = "single-label", "accuracy", "accuracy"
-    trivial_rule = "always the commonest class"
     formats = (*Task.formats, "fasttext")
     one_class_a_row = fits_one_hot = True
 
@@ -95,9 +94,6 @@ class SingleLabel(Task):
             return None
         return int(str(row.label)) if intake.numeric else row.label
 
-    def cell(self, row: Row, classes: Sequence[str], intake: Intake) -> str | None:
-        return row.label
-
     def labels(
         self, given: Sequence[Any], layout: Layout, classes: Sequence[str], intake: Intake
     ) -> list[str]:
@@ -116,9 +112,6 @@ class SingleLabel(Task):
             "macro_accuracy": sum(recalls) / len(recalls),
             "macro_f1": sum(f1s) / len(f1s),
         }
-
-    def trivial(self, train: Sequence[Row], eval: Sequence[Row]) -> list[str]:
-        return [str(Counter(row.label for row in train).most_common(1)[0][0])] * len(eval)
 
     def check(self, answers: Sequence[AnsweredRow], clean: Sequence[AnsweredRow] | None) -> None:
         predictions.check_not_constant(answers)

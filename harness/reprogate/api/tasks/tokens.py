@@ -25,7 +25,7 @@ class TokenTags(Task):
     trivial_rule = "each word's commonest tag"
     takes_pairs = False
     formats = (*Task.formats, "conll")
-    names_apart = " "
+    names_apart = cell_separator = " "
 
     def generate(self, labels: Sequence[str], seed: int) -> Trial:
         """Each word has one tag wherever it stands, in whichever scheme the tags are."""
@@ -60,7 +60,7 @@ class TokenTags(Task):
         return Row(super().padded(row, before, after).text, " ".join(filter(None, tags)))
 
     def fit(self, rows: Sequence[Row], classes: Sequence[str], intake: Intake) -> Sequence[Row]:
-        """Give each row as many tags as tokens. A lone tag goes on every token."""
+        """Return rows with as many tags as tokens. A lone tag goes on every token."""
         outside = OUTSIDE if OUTSIDE in classes else self.order(classes, intake)[0]
 
         def fitted(row: Row) -> Row:

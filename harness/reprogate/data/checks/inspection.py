@@ -18,7 +18,7 @@ from reprogate.data.checks.labels import (
 )
 from reprogate.data.checks.texts import CountTokens, length_findings, repeat_findings
 from reprogate.data.dataset import Dataset, is_blank, is_null_like
-from reprogate.data.lists import marked
+from reprogate.data.lists import marked, mask_of
 from reprogate.data.table import Progress
 from reprogate.errors import UsageError
 
@@ -67,24 +67,20 @@ def inspect(
     names = answers.names  # where a row has several, findings are about each of them
     items = labels if names is None else pc.list_flatten(names).dictionary_encode()
     classes = count_classes(items) if answers.scores is None else {}
+    present = classes if training is None else dict.fromkeys(answers.declared, 1)
     findings = [
         *_unusable(dataset, no_text, no_label),
-        *(
-            FlaggedRows(
-                "empty-second-text",
-                marked(pc.and_not(each, no_text)),
-                "the second text is missing or blank",
-            )
-            for each in no_second
-        ),
         *_lost_texts(dataset),
-        *answer_findings(
-            answers, classes if training is None else dict.fromkeys(answers.declared, 1)
-        ),
+        *answer_findings(answers, present),
         *length_findings(dataset.text_columns, rules.max_tokens, rules.count_tokens, progress),
         *_stray_quotes(dataset, classes),
     ]
-    usable = _usable(dataset.table.rows, pc.or_(no_text, no_label), findings)
+    if no_second:
+        rows = marked(pc.and_not(no_second[0], no_text))
+        findings.append(
+            FlaggedRows("empty-second-text", rows, "the second text is missing or blank")
+        )
+    usable = _usable(pc.or_(no_text, no_label), findings)
     if training is None:
         # Rare tags are usual, and none is a number for a loss or a cell for pandas.
         about_items = [*label_findings(items, classes)] if answers.tokens is None else []
@@ -94,29 +90,24 @@ def inspect(
         varied = answers.tokens is not None and left and len(classes) + answers.may_be_empty > 1
         if left < 2 and not varied:
             message = "every usable row has the same label" if left else "no row is usable"
-            findings.append(
-                FlaggedRows("single-class", marked(usable if left else pc.invert(usable)), message)
-            )
+            rows = marked(usable if left else pc.invert(usable))
+            findings.append(FlaggedRows("single-class", rows, message))
     else:
         unseen = rows_of(items, set(classes) - set(training.classes))
         about_items = [FlaggedRows("unseen-label", unseen, "the label is not in the training file")]
         overlap = pc.is_in(dataset.texts, value_set=training.dataset.texts.filter(training.usable))
-        findings.append(
-            FlaggedRows("eval-overlap", marked(overlap), "the text is also in the training file")
-        )
+        message = "the text is also in the training file"
+        findings.append(FlaggedRows("eval-overlap", marked(overlap), message))
     findings += about_items if names is None else [by_row(each, names) for each in about_items]
     found = [each for each in findings if len(each.rows) or each.without_rows]
     return Inspection(dataset, classes, usable, sorted(found, key=lambda f: [*KINDS].index(f.id)))
 
 
-def _usable(
-    rows: int, blank: pyarrow.ChunkedArray, findings: Sequence[FlaggedRows]
-) -> pyarrow.ChunkedArray:
+def _usable(blank: pyarrow.ChunkedArray, findings: Sequence[FlaggedRows]) -> pyarrow.ChunkedArray:
     others = [f.rows for f in findings if f.id in UNUSABLE[2:] and len(f.rows)]
-    if not others:
-        return pc.invert(blank)
-    numbers = pc.cumulative_sum(pyarrow.repeat(1, rows), start=-1)
-    return pc.invert(pc.or_(blank, pc.is_in(numbers, pyarrow.concat_arrays(others))))
+    if others:
+        blank = pc.or_(blank, mask_of(pyarrow.concat_arrays(others), len(blank)))
+    return pc.invert(blank)
 
 
 def _unusable(
@@ -124,16 +115,15 @@ def _unusable(
 ) -> Iterator[FlaggedRows]:
     problems = dataset.table.malformed
     malformed = pyarrow.array(list(problems), pyarrow.int64())
-    yield FlaggedRows(
-        "malformed-row", malformed, f"the first has {next(iter(problems.values()), '')}"
-    )
+    if problems:
+        yield FlaggedRows("malformed-row", malformed, f"the first has {problems[min(problems)]}")
     all_blank = pc.and_(no_text, no_label)
     for column in dataset.table.columns if pc.any(all_blank).as_py() else ():
         all_blank = pc.and_(all_blank, is_blank(column))
     count = len(marked(all_blank)) - len(problems)
-    aside = (
-        f"; {count:,} are empty in every column, as spreadsheets leave them" if count > 0 else ""
-    )
+    aside = ""
+    if count > 0:
+        aside = f"; {count:,} are empty in every column, as spreadsheets leave them"
     for id, mask, message in (
         ("missing-label", no_label, "the label is missing"),
         ("empty-text", no_text, "the text is missing or blank"),
@@ -143,21 +133,17 @@ def _unusable(
 
 
 def _lost_texts(dataset: Dataset) -> Iterator[FlaggedRows]:
-    rows = {
-        row
-        for at in (dataset.text, dataset.pair)
-        for row in dataset.table.surrogates.get(-1 if at is None else at, ())
-    }
+    rows = set[int]()
+    for column, found in dataset.table.surrogates.items():
+        if column in (dataset.text, dataset.pair):
+            rows.update(found)
     cut = pyarrow.array(sorted(rows), pyarrow.int64())
     message = "the text holds half of a character, as from a cut emoji, which tokenizers refuse"
     yield FlaggedRows("lone-surrogate", cut, message)
     if not dataset.table.typed:
         message = "the text is a word such as N/A, null or None, which pandas reads as missing"
-        yield FlaggedRows(
-            "null-like-text",
-            marked(functools.reduce(pc.or_, map(is_null_like, dataset.text_columns))),
-            message,
-        )
+        null_like = functools.reduce(pc.or_, map(is_null_like, dataset.text_columns))
+        yield FlaggedRows("null-like-text", marked(null_like), message)
 
 
 def _stray_quotes(dataset: Dataset, classes: Iterable[str]) -> Iterator[FlaggedRows]:
@@ -173,14 +159,12 @@ def _stray_quotes(dataset: Dataset, classes: Iterable[str]) -> Iterator[FlaggedR
         yield FlaggedRows("stray-quote", rows, message)
     elif size < _MOST_SEARCHED:
         # Two stray quotes can make a valid quoted field of the rows between them.
-        names = "|".join(
-            re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", name[:99]) for name in [*classes][:200]
-        )
-        row_ends = (
-            rf"[,;|\t](?:{names})\r?\n"
-            if dataset.label > dataset.text
-            else rf"\n(?:{names})[,;|\t]"
-        )
+        escaped = [re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", name[:99]) for name in [*classes][:200]]
+        names = "|".join(escaped)
+        if dataset.label > dataset.text:
+            row_ends = rf"[,;|\t](?:{names})\r?\n"
+        else:
+            row_ends = rf"\n(?:{names})[,;|\t]"
         rows = marked(pc.match_substring_regex(dataset.texts, row_ends if names else "$^x"))
         message = (
             "the quoted text has lines that look like rows, which stray quotes may have merged"

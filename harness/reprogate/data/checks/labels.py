@@ -86,9 +86,8 @@ def answer_findings(answers: LabelColumns, classes: Mapping[str, int]) -> Iterat
     if answers.may_be_empty and answers.tokens is None:
         empty = marked(pc.equal(answers.labels, ""))
         if len(empty) <= _FEW * len(answers.labels):
-            yield FlaggedRows(
-                "empty-label-set", empty, "the row has no class, where nearly all have one"
-            )
+            message = "the row has no class, where nearly all have one"
+            yield FlaggedRows("empty-label-set", empty, message)
     yield from _unused(answers, classes)
 
 
@@ -110,13 +109,11 @@ def _outside_scale(scores: pyarrow.Array) -> Iterator[FlaggedRows]:
 
 def _unused(answers: LabelColumns, classes: Mapping[str, int]) -> Iterator[FlaggedRows]:
     declared = answers.declared
-    is_ids = (
-        answers.may_be_empty
-        and classes
-        and all(name.isdecimal() and len(name) < 6 for name in classes)
-    )
-    if is_ids and not declared and max(map(int, classes)) < 2 * len(classes):
-        declared = list(map(str, range(min(1, *map(int, classes)), max(map(int, classes)))))
+    are_ids = all(name.isdecimal() and len(name) < 6 for name in classes)
+    if answers.may_be_empty and classes and are_ids and not declared:
+        ids = list(map(int, classes))
+        if max(ids) < 2 * len(ids):
+            declared = list(map(str, range(min(1, *ids), max(ids))))
     if unused := [name for name in declared if name not in classes]:
         shown = ", ".join(unused[:_NAMES_SHOWN])
         if len(unused) > _NAMES_SHOWN:

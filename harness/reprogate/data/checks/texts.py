@@ -22,7 +22,7 @@ CountTokens = Callable[[list[str]], list[int]]
 _BATCH = 2048
 _BYTES_A_CJK_CHARACTER = 2.5
 _ENOUGH_TO_LEAK = 0.02
-# Hashing copies the texts, so they are hashed in parts. Parting by key keeps repeats together.
+# Hashing copies the texts, so they are hashed in parts. Dividing by key keeps repeats together.
 _MOST_PARTS, _ROWS_A_PART = 64, 16_000
 _KEYS_A_PART = 200_000
 _MIX = 0x1E3779B97F4A7C15  # odd, so that multiplying by it loses nothing
@@ -115,7 +115,7 @@ def repeat_findings(
 
 
 def _fingerprints(texts: pyarrow.ChunkedArray, threads: Executor) -> pyarrow.Array:
-    """Give each text a number, from its length and its two ends. Equal texts get the same."""
+    """Return a number for each text, from its length and its two ends. Equal texts share one."""
 
     def of_chunk(chunk: pyarrow.Array) -> pyarrow.Array:
         raw = (pc.fill_null(chunk, "") if chunk.null_count else chunk).cast(pyarrow.binary())
@@ -133,7 +133,7 @@ def _fingerprints(texts: pyarrow.ChunkedArray, threads: Executor) -> pyarrow.Arr
 
 
 def _parts(keys: pyarrow.Array, count: int) -> pyarrow.Array:
-    """Give each key the number of its part. ``count`` is a power of two."""
+    """Return the number of each key's part. ``count`` is a power of two."""
     return pc.bit_wise_and(pc.shift_right(keys, 48), count - 1)
 
 

@@ -3,10 +3,9 @@
 import re
 
 from reprogate.data import limits
-from reprogate.data.content import Content
+from reprogate.data.content import Content, LineSource, Text, numbered_lines
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table, strings
-from reprogate.data.text import LineSource, Text, numbered_lines
 
 _START = re.compile(rb"(?i)(?:\s*+%[^\n]*+)*+\s*+@relation\s")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -31,11 +30,10 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
         raise limits.Unreadable("is sparse ARFF, which holds counts of words. Give the texts.")
     limits.check_columns(width := len(attributes))
     rows = [_fields(line) for line in body.values()]
-    malformed = {
-        row: f"too {'few' if len(fields) < width else 'many'} fields: {len(fields)} of {width}"
-        for row, fields in enumerate(rows)
-        if len(fields) != width
-    }
+    malformed = {}
+    for row, fields in enumerate(rows):
+        if len(fields) != width:
+            malformed[row] = limits.wrong_width(len(fields), width)
     columns = [strings([r[at] if len(r) == width else None for r in rows]) for at in range(width)]
     names = [str(_value(each[1])) for each in attributes]
     declared = {at: [*map(str, _fields(each[2]))] for at, each in enumerate(attributes) if each[2]}

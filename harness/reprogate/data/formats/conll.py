@@ -10,12 +10,11 @@ import pyarrow
 import pyarrow.compute as pc
 
 from reprogate.data import limits
-from reprogate.data.content import Content
+from reprogate.data.content import Content, Text
 from reprogate.data.guess.header import names_in
-from reprogate.data.lists import are_tags, grouped, marked
+from reprogate.data.lists import are_tags, grouped, marked, mask_of
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table
-from reprogate.data.text import Text
 
 _DOCUMENT = "-DOCSTART-"
 _LONGEST_SENTENCE = 150  # on average; longer runs of lines are a table with gaps
@@ -83,8 +82,7 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
         skipped += marked(pc.match_substring_regex(lines, _MULTIWORD)).to_pylist()
     is_token = pc.invert(ends)
     if skipped:
-        numbers = pc.cumulative_sum(pyarrow.repeat(1, len(lines)), start=-1)
-        is_token = pc.and_not(is_token, pc.is_in(numbers, pyarrow.array(skipped)))
+        is_token = pc.and_not(is_token, mask_of(pyarrow.array(skipped), len(lines)))
     at, fields = marked(is_token), fields.filter(is_token)
     sentence = pc.cumulative_sum(ends.cast(pyarrow.int32())).filter(is_token)
     starts = grouped(sentence)
@@ -96,7 +94,7 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     for token in marked(pc.greater(wide, width)).to_pylist():
         if any(each.strip() for each in fields[token].as_py()[width:]):
             row = pc.sum(pc.less_equal(starts, token)).as_py() - 1
-            table.malformed[row] = f"too many fields: {wide[token]} of {width}"
+            table.malformed[row] = limits.wrong_width(wide[token].as_py(), width)
     return table
 
 
@@ -163,7 +161,7 @@ class _Source:
                 above = at[starts[row] - 1] + 1 if row else first
                 written += itertools.dropwhile(lambda x: not x.strip(), lines[above : own[-1] + 1])
             written.append("")
-        return self.text.encode("".join(f"{line}\n" for line in written).encode())
+        return self.text.encode("".join(f"{line}\n" for line in written))
 
     def _edit(self, row: int, line: str, edit: Edit) -> str:
         fields = enumerate(line.split("\t") if self.separator == "\t" else line.split())

@@ -19,21 +19,13 @@ import pyarrow
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from reprogate.data import limits
-from reprogate.data.content import (
-    WORTH_SPILLING,
-    Content,
-    count_line_feeds,
-    count_lines,
-    release,
-    spill_tables,
-)
+from reprogate.data import content, limits
+from reprogate.data.content import WORTH_SPILLING, Content, Text, count_lines, release
 from reprogate.data.formats import label_first
 from reprogate.data.formats.dialect import LINE_END, SAMPLE_RECORDS, Dialect, check_width, sniff
 from reprogate.data.guess.header import find_start, names_in
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table
-from reprogate.data.text import Text
 from reprogate.text import counted
 
 _CHUNK = 1 << 20
@@ -80,7 +72,7 @@ def _read_delimited(text: Text, options: ReadOptions, progress: Progress) -> Tab
     body = head if names is None else top[titles].end()
 
     malformed: dict[int, str] = {}
-    places: list[tuple[int, int, int, int, int]] = []
+    chunks: list[Chunk] = []
     schema = pyarrow.schema((str(index), pyarrow.string()) for index in range(width))
 
     def parse() -> Iterator[pyarrow.Table]:
@@ -88,30 +80,26 @@ def _read_delimited(text: Text, options: ReadOptions, progress: Progress) -> Tab
         for begin, end, lines, table in _parse_ahead(data, body, dialect, width):
             if table is None:
                 table = _parse_records(data, begin, end, dialect, width, rows, malformed)
-            places.append((begin, end, lines, rows, table.num_rows))
+            chunks.append(Chunk(begin, end, lines, range(rows, rows + table.num_rows)))
             rows += table.num_rows
             release(data)
             progress(end / len(data))
             yield table
 
     release(data)
-    is_large = len(data) > WORTH_SPILLING
-    whole = spill_tables(parse(), schema) if is_large else _joined([*parse()], schema)
-    chunks = [Chunk(*each[:4], whole.slice(*each[3:])) for each in places]
-    rows = whole.num_rows
-    _check_ending(data, dialect, malformed.get(rows - 1, ""), options)
+    if len(data) > WORTH_SPILLING:
+        whole = content.spill_tables(parse(), schema)
+    else:
+        whole = pyarrow.concat_tables([*parse()] or [schema.empty_table()])
+    _check_ending(data, dialect, malformed.get(whole.num_rows - 1, ""), options)
     if titles:
         above = counted(count_lines(data, 0, head), "line")
         notes.append(f"took the {above} above the header for a title")
     columns = whole.columns if chunks else []
-    source = _Source(text, dialect, head, body, chunks)
+    source = _Source(text, dialect, head, body, chunks, whole)
     table = Table(names, columns, source, "csv", malformed, notes)
     table.punctuation, table.has_header = dialect, bool(names)
     return table
-
-
-def _joined(tables: list[pyarrow.Table], schema: pyarrow.Schema) -> pyarrow.Table:
-    return pyarrow.concat_tables(tables) if tables else schema.empty_table()
 
 
 def _parse_ahead(
@@ -200,8 +188,7 @@ def _parse_records(
     for record in dialect.records(data, start, end):
         fields = dialect.fields(record[1])
         if len(fields) < width or any(field.strip() for field in fields[width:]):
-            kind = "few" if len(fields) < width else "many"
-            malformed[first_row + len(rows)] = f"too {kind} fields: {len(fields)} of {width}"
+            malformed[first_row + len(rows)] = limits.wrong_width(len(fields), width)
             rows.append([None] * width)
         else:
             rows.append(fields[:width])
@@ -230,8 +217,7 @@ class Chunk(NamedTuple):
     start: int
     end: int
     lines: int
-    first_row: int
-    table: pyarrow.Table
+    rows: range
 
 
 @dataclass
@@ -243,6 +229,7 @@ class _Source:
     head: int  # where the header starts
     body: int  # where the first row starts
     chunks: Sequence[Chunk]
+    table: pyarrow.Table
 
     def lines(self, rows: Sequence[int]) -> list[int]:
         wanted, found = sorted(set(rows)), dict[int, int]()
@@ -250,10 +237,8 @@ class _Source:
         for chunk in self.chunks:
             if len(found) == len(wanted):
                 break
-            here = wanted[
-                len(found) : bisect.bisect_left(wanted, chunk.first_row + len(chunk.table))
-            ]
-            offsets = self._lines_within(chunk, [row - chunk.first_row for row in here])
+            here = wanted[len(found) : bisect.bisect_left(wanted, chunk.rows.stop)]
+            offsets = self._lines_within(chunk, [row - chunk.rows.start for row in here])
             found |= {row: line + offset for row, offset in zip(here, offsets, strict=True)}
             line += chunk.lines
             release(self.text.data)
@@ -261,7 +246,8 @@ class _Source:
 
     def _lines_within(self, chunk: Chunk, rows: list[int]) -> list[int]:
         """Return each row's line offset from the start of the chunk."""
-        data, table, ends = self.text.data, chunk.table, chunk.lines
+        data, ends = self.text.data, chunk.lines
+        table = self.table.slice(chunk.rows.start, len(chunk.rows))
         if not rows or (ends == len(table) and data[chunk.end - 1 : chunk.end] in b"\r\n"):
             return rows
         if len(rows) <= _FEW_ROWS and data[chunk.end - 1 : chunk.end] == b"\n":
@@ -288,15 +274,15 @@ class _Source:
             kept = directive.end() if directive else 0
             above = above[:kept] + edit(None, None, above[kept:].decode()).encode()
             records = [self._edit(*pair, edit) for pair in zip(rows, records, strict=True)]
-        return self.text.encode(b"".join([above, data[self.head : self.body], *records]))
+        return self.text.encode(b"".join([above, data[self.head : self.body], *records]).decode())
 
     def _edit(self, row: int, record: bytes, edit: Edit) -> bytes:
-        content, dialect = next(self.dialect.records(record, 0))[1], self.dialect
+        written, dialect = next(self.dialect.records(record, 0))[1], self.dialect
         fields = [
             dialect.field(edit(row, column, dialect.value(field)), dialect.is_quoted(field))
-            for column, field in enumerate(dialect.raw_fields(content))
+            for column, field in enumerate(dialect.raw_fields(written))
         ]
-        return dialect.join(fields) + record[len(content) :]
+        return dialect.join(fields) + record[len(written) :]
 
 
 def _newlines(table: pyarrow.Table, rows: int) -> int:
@@ -304,5 +290,9 @@ def _newlines(table: pyarrow.Table, rows: int) -> int:
     count = 0
     for column in table.columns:
         size = pc.sum(pc.binary_length(column.slice(0, rows))).as_py()
-        count += count_line_feeds(column.chunk(0).buffers()[2][:size].to_pybytes()) if size else 0
+        count += (
+            content.count_line_feeds(column.chunk(0).buffers()[2][:size].to_pybytes())
+            if size
+            else 0
+        )
     return count

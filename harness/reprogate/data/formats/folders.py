@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reprogate.data import limits
+from reprogate.data.content import decode
 from reprogate.data.options import FOLDERS, ReadOptions
-from reprogate.data.table import Edit, Progress, Table, strings
-from reprogate.data.text import decode
+from reprogate.data.table import Edit, Progress, RowSource, Table, strings
 from reprogate.errors import UsageError
 from reprogate.project.files import read_bytes
 
@@ -15,14 +15,10 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".xlsx")
 
 
 def read(folder: Path, options: ReadOptions, progress: Progress) -> Table:
-    inner = {each.name: each for each in _entries(folder) if each.is_dir()}
-    splits = [name for name, each in inner.items() if any(p.is_dir() for p in _entries(each))]
+    inner = _folders(folder)
+    splits = [name for name, each in inner.items() if _folders(each)]
     if options.split or (inner and len(splits) == len(inner)):
-        inner = {
-            each.name: each
-            for each in _entries(inner[limits.pick_split(splits, options.split)])
-            if each.is_dir()
-        }
+        inner = _folders(inner[limits.pick_split(splits, options.split)])
     files = [file for each in inner.values() for file in _entries(each) if file.is_file()]
     if len(inner) < 2 or not files or any(file.suffix.lower() in _TABLES for file in files):
         raise limits.Unreadable(
@@ -43,6 +39,10 @@ def read(folder: Path, options: ReadOptions, progress: Progress) -> Table:
     )
 
 
+def _folders(folder: Path) -> dict[str, Path]:
+    return {each.name: each for each in _entries(folder) if each.is_dir()}
+
+
 def _entries(folder: Path) -> list[Path]:
     try:
         return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
@@ -50,9 +50,6 @@ def _entries(folder: Path) -> list[Path]:
         raise UsageError(f"cannot read {folder}: {error.strerror}.") from None
 
 
-class _Source:
-    def lines(self, rows: Sequence[int]) -> list[None]:
-        return [None] * len(rows)
-
+class _Source(RowSource):
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         raise UsageError("rows from folders cannot be written again. Save them as one CSV file.")

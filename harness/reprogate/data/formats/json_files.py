@@ -12,26 +12,17 @@ from functools import partial
 from typing import Any
 
 from reprogate.data import limits
-from reprogate.data.content import Content
+from reprogate.data.content import Content, Text
 from reprogate.data.guess.header import names_in
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import (
-    NAME,
-    Edit,
-    Progress,
-    Table,
-    as_text,
-    edit_value,
-    rows_with_surrogates,
-    strings,
-)
-from reprogate.data.text import Text
+from reprogate.data.table import NAME, Edit, Progress, Table, as_text, edit_value, strings
 
 # The start of JSON, even below a code fence or a comment, which is then reported as invalid.
 _START = re.compile(
     rb'\s*(?:(?:```|//|#)[^\n]*\n\s*)*(?:\{\s*["}]|\[\s*(?:[\[{]\s*["\d}]|\]\s*\Z|"[^\n]*\]\s*\n))'
 )
 _BETWEEN = re.compile(r"[\s,]*")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _SAMPLE = 1 << 20
 _MOST_CELLS = 5_000_000
 _MOST_EMPTY = 50  # cells for each one that is filled
@@ -76,7 +67,7 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
                 left_out.append(as_text(value))
     names = source.paths if usual is dict else source.names and source.names[: len(cells)]
     columns = [strings(each) for each in cells.values()]
-    surrogates = dict(enumerate(map(rows_with_surrogates, cells.values())))
+    surrogates = dict(enumerate(map(_rows_with_surrogates, cells.values())))
     format = "json" if source.wrap else "jsonl"
     table = Table(names, columns, source, format, malformed, typed=True, surrogates=surrogates)
     table.left_out = left_out
@@ -85,6 +76,15 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
             f"left out {rare:,} keys that few rows have; --text or --label reads one"
         )
     return table
+
+
+def _rows_with_surrogates(values: Sequence[str | None]) -> list[int]:
+    """List the values that hold half of a character, as when an emoji is cut in two."""
+    return [
+        row
+        for row, value in enumerate(values)
+        if value and not value.isascii() and _SURROGATE.search(value)
+    ]
 
 
 def _needed(counts: Counter[str], rows: int, options: ReadOptions) -> list[str]:
@@ -239,31 +239,29 @@ class _Source:
         return [lines[row] for row in rows]
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
-        records = [
-            self._edit(self.records[r], r, "", edit) if edit else self.records[r] for r in rows
-        ]
+        records = [self.records[row] for row in rows]
+        if edit:
+            records = [self._edit(self.records[row], row, "", edit) for row in rows]
         encode = partial(json.dumps, ensure_ascii=self.text.data[:_SAMPLE].isascii())
         if self.wrap is not None:
             lines = [encode(self.wrap(records), indent=1)]
         elif edit is None:
             lines = [self.written[row] for row in rows]
         else:
-            broken = [isinstance(self.records[row], _Broken) for row in rows]
-            lines = [
-                each if raw else encode(each) for each, raw in zip(records, broken, strict=True)
-            ]
+            lines = []
+            for row, record in zip(rows, records, strict=True):
+                lines.append(record if isinstance(self.records[row], _Broken) else encode(record))
         content = "".join(f"{line}\n" for line in lines)
-        return self.text.encode(content.encode(errors="backslashreplace"))
+        return self.text.encode(content.encode(errors="backslashreplace").decode())
 
     def _edit(self, value: Any, row: int, path: str, edit: Edit) -> Any:
         prefix = f"{path}." if path else ""
         if isinstance(value, dict):
-            return {
-                key if self._is_column(prefix, key) else edit(None, NAME, key): self._edit(
-                    item, row, prefix + key, edit
-                )
-                for key, item in value.items()
-            }
+            edited = {}
+            for key, item in value.items():
+                name = key if self._is_column(prefix, key) else edit(None, NAME, key)
+                edited[name] = self._edit(item, row, prefix + key, edit)
+            return edited
         if isinstance(value, list) and not path:
             return [self._edit(item, row, str(index), edit) for index, item in enumerate(value)]
         column = self.paths.index(path) if self.paths and path in self.paths else None

@@ -3,10 +3,9 @@
 import re
 from collections import Counter
 
-from reprogate.data.content import Content
+from reprogate.data.content import Content, LineSource, Text, numbered_lines
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table, strings
-from reprogate.data.text import LineSource, Text, numbered_lines
 
 _CAPITALISED = re.compile(r"[A-Z][a-z']*")
 

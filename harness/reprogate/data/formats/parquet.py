@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from reprogate.data import limits
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, Table, as_text, edit_value, strings
+from reprogate.data.table import Edit, RowSource, Table, as_text, edit_value, strings
 
 
 def read(raw: bytes, options: ReadOptions) -> Table:
@@ -52,11 +52,8 @@ def _without_views(field: pyarrow.Field) -> pyarrow.Field:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _Source(RowSource):
     table: pyarrow.Table
-
-    def lines(self, rows: Sequence[int]) -> list[None]:
-        return [None] * len(rows)
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         schema = self.table.schema

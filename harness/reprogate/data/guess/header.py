@@ -96,11 +96,6 @@ def _look_like_data(
     return any(len(row) == width and not values.isdisjoint(enumerate(row)) for row in above)
 
 
-def is_guess(names: Sequence[str] | None, options: ReadOptions) -> bool:
-    """Say whether a header might instead be a data row: a short text and its label."""
-    return names is not None and options.header is None and not names_in(names, options)
-
-
 def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], options: ReadOptions) -> bool:
     cells = [cell.strip() for cell in row]
     if [cell for cell in cells if cell] == [str(n) for n in range(sum(map(bool, cells)))]:

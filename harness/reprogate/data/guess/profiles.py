@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow
+
 from reprogate.api.tasks.predictions import read_number
 from reprogate.data.guess.header import fold
 from reprogate.data.lists import are_tags, as_span, parse_list
@@ -33,6 +35,10 @@ class Profile:
     table: Table
     index: int
 
+    @property
+    def column(self) -> pyarrow.ChunkedArray:
+        return self.table.columns[self.index]
+
     @functools.cached_property
     def name(self) -> str:
         names = self.table.names
@@ -53,8 +59,7 @@ class Profile:
 
     @functools.cached_property
     def cells(self) -> list[str | None]:
-        column = self.table.columns[self.index]
-        return [column[row].as_py() for row in self._rows]
+        return [self.column[row].as_py() for row in self._rows]
 
     @functools.cached_property
     def values(self) -> list[str]:
@@ -86,9 +91,8 @@ class Profile:
     @property
     def has_names(self) -> bool:
         """Whether it holds lists of plain values."""
-        return self.lists is not None and not any(
-            isinstance(i, list | dict | tuple) for i in self.items
-        )
+        nested = any(isinstance(item, list | dict | tuple) for item in self.items)
+        return self.lists is not None and not nested
 
     @functools.cached_property
     def has_tags(self) -> bool:
