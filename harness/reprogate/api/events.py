@@ -109,6 +109,7 @@ class LabelsOutOfRange(Event):
     distinct: int
     rows: int
     outputs: int
+    in_training: bool
 
 
 @dataclass

@@ -60,6 +60,8 @@ def _blame_labels(
     if lowest == 1 and highest == outputs:
         doubt = f" If there is a class 0 as well: {resize(highest + 1)}"
         return _LABELS, _FROM_ONE if has_seen_all else _FROM_ONE + doubt
+    if not seen.in_training:  # a class that only the evaluation rows have
+        return _LABELS, ""
     if has_seen_all and seen.distinct < highest:  # such as 0, 1 and 99
         return _LABELS, ""
     if highest > _ROWS_A_CLASS**2 * max(seen.distinct, outputs):

@@ -97,7 +97,7 @@ PROGRAMS = {
     "pickles": """
         import copy, pickle
         model = Net()
-        model.functions = F.scaled_dot_product_attention, F.cross_entropy, F.dropout, nn.Module.train
+        model.functions = F.scaled_dot_product_attention, F.cross_entropy, nn.Module.train
         optimizer = fit(model)
         torch.save([model, optimizer], "whole.pt")
         fit(copy.deepcopy(torch.load("whole.pt", weights_only=False)[0]).train())

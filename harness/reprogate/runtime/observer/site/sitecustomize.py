@@ -40,9 +40,10 @@ def _run_hidden_sitecustomize() -> None:
 if __name__ == "sitecustomize":
     _path = [entry for entry in sys.path if entry != _HERE]
     _added = {os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    _added = {each for each in _added if not each.startswith(os.path.dirname(os.__file__))}
     try:
         if sys.version_info >= (3, 9):  # noqa: UP036 - the program may start any Python
-            sys.path[:] = [entry for entry in _path if entry not in _added]
+            sys.path[:] = [entry for entry in _path if entry not in _added]  # the user's modules
             _start_observer()
     finally:
         sys.path[:] = _path

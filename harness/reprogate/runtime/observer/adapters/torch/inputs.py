@@ -37,7 +37,7 @@ class InputChecks:
             )
             self._recorder.record(event)
         if "ignore_index" in arguments and not targets.is_floating_point() and scores.dim() > 1:
-            self._check_labels(targets, arguments["ignore_index"], scores.shape[1])
+            self._check_labels(targets, arguments["ignore_index"], scores)
 
     def embedding(self, model: Any, embedding: Any, ids: Any) -> None:
         if not has_values(ids) or ids.is_floating_point():
@@ -55,7 +55,8 @@ class InputChecks:
         )
         self._recorder.record(event)
 
-    def _check_labels(self, targets: Any, ignored: int, outputs: int) -> None:
+    def _check_labels(self, targets: Any, ignored: int, scores: Any) -> None:
+        outputs = scores.shape[1]
         labels = set(targets.unique().tolist()) - {ignored}
         if len(self._labels) >= _MOST_LABELS:
             self._labels.clear()
@@ -64,7 +65,7 @@ class InputChecks:
         if labels and not 0 <= min(labels) <= max(labels) < outputs:
             seen = self._labels
             self._recorder.record(
-                LabelsOutOfRange(min(seen), max(seen), len(seen), self._rows, outputs)
+                LabelsOutOfRange(min(seen), max(seen), len(seen), self._rows, outputs, scores.requires_grad)
             )
 
 
