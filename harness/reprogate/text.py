@@ -1,5 +1,7 @@
 """Making users' text safe to print."""
 
+from __future__ import annotations
+
 import re
 
 _UNDECODED = re.compile("[\udc80-\udcff]+")

@@ -7,8 +7,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[3]
 SOURCES = [ROOT / top for top in ("harness", "repros", "fixtures")]
 WORKER_SIDE = ("reprogate.api", "reprogate.runtime", "reprogate_repros", "reprogate_fixtures")
-# These import numpy, torch or ORT at their top, so they are only compiled.
-NEED_LIBRARIES = tuple(f"reprogate_repros.{p}." for p in ("exported", "reference", "standalone"))
+# These import other packages at their top, so they are only compiled.
+NEED_LIBRARIES = tuple(
+    f"reprogate_repros.{p}." for p in ("checks", "exported", "reference", "standalone")
+)
 
 
 def test_every_module_imports(oldest_python):

@@ -65,7 +65,9 @@ class InputChecks:
         if labels and not 0 <= min(labels) <= max(labels) < outputs:
             seen = self._labels
             self._recorder.record(
-                LabelsOutOfRange(min(seen), max(seen), len(seen), self._rows, outputs, scores.requires_grad)
+                LabelsOutOfRange(
+                    min(seen), max(seen), len(seen), self._rows, outputs, scores.requires_grad
+                )
             )
 
 
