@@ -10,56 +10,37 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reprogate.api import events
-    from reprogate.api.cell import Cell
-    from reprogate.api.checks import Check, Survey
-    from reprogate.api.declarations import Executor, Reporter
-    from reprogate.api.fault import Fault
-    from reprogate.api.findings import Finding
-    from reprogate.api.observation import Adapter, Detector, Recorder
-    from reprogate.api.recording import Process, Recording
-    from reprogate.api.scenario import Scenario, scenario
-    from reprogate.api.stops import Fail, Skip, Stopped, Unjudged
-    from reprogate.api.target import Job, Target, Training
-    from reprogate.api.trial import Row, Trial
-    from reprogate.envs.executors.local import Workers
-    from reprogate.errors import UsageError
-    from reprogate.gate.python_api import run
-    from reprogate.project.stored.results import CellResult, Results
+    from reprogate.api import events as events
+    from reprogate.api.cell import Cell as Cell
+    from reprogate.api.checks import Check as Check
+    from reprogate.api.checks import Survey as Survey
+    from reprogate.api.declarations import Executor as Executor
+    from reprogate.api.declarations import Reporter as Reporter
+    from reprogate.api.fault import Fault as Fault
+    from reprogate.api.findings import Finding as Finding
+    from reprogate.api.observation import Adapter as Adapter
+    from reprogate.api.observation import Detector as Detector
+    from reprogate.api.observation import Recorder as Recorder
+    from reprogate.api.recording import Process as Process
+    from reprogate.api.recording import Recording as Recording
+    from reprogate.api.scenario import Scenario as Scenario
+    from reprogate.api.scenario import scenario as scenario
+    from reprogate.api.stops import Fail as Fail
+    from reprogate.api.stops import Skip as Skip
+    from reprogate.api.stops import Stopped as Stopped
+    from reprogate.api.stops import Unjudged as Unjudged
+    from reprogate.api.target import Job as Job
+    from reprogate.api.target import Target as Target
+    from reprogate.api.target import Training as Training
+    from reprogate.api.trial import Row as Row
+    from reprogate.api.trial import Trial as Trial
+    from reprogate.envs.executors.local import Workers as Workers
+    from reprogate.errors import UsageError as UsageError
+    from reprogate.gate.python_api import run as run
+    from reprogate.project.stored.results import CellResult as CellResult
+    from reprogate.project.stored.results import Results as Results
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "Adapter",
-    "Cell",
-    "CellResult",
-    "Check",
-    "Detector",
-    "Executor",
-    "Fail",
-    "Fault",
-    "Finding",
-    "Job",
-    "Process",
-    "Recorder",
-    "Recording",
-    "Reporter",
-    "Results",
-    "Row",
-    "Scenario",
-    "Skip",
-    "Stopped",
-    "Survey",
-    "Target",
-    "Training",
-    "Trial",
-    "Unjudged",
-    "UsageError",
-    "Workers",
-    "events",
-    "run",
-    "scenario",
-]
 
 _HOMES = {
     "api.cell": ("Cell",),
@@ -78,6 +59,9 @@ _HOMES = {
     "gate.python_api": ("run",),
     "envs.executors.local": ("Workers",),
 }
+
+if not TYPE_CHECKING:  # a type checker cannot compute this list, and reads the imports above
+    __all__ = sorted(["events", *(name for names in _HOMES.values() for name in names)])
 
 
 def __getattr__(name: str) -> Any:

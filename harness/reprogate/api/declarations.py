@@ -67,5 +67,5 @@ def declared(plugin: ModuleType, hook: str) -> list[Any]:
 
 
 def name_of(declaration: Any) -> str:
-    """Give the id or name by which users ask for a declaration."""
+    """Return the id or name by which users ask for a declaration."""
     return str(declaration.id if isinstance(declaration, (Fault, Scenario)) else declaration.name)

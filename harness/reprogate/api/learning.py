@@ -57,7 +57,7 @@ class LearningTest(NamedTuple):
 
 
 def _unlearnable(rows: Sequence[Row], classes: Sequence[str]) -> list[Row]:
-    """Give each text every label, so that not even memorising it helps."""
+    """Pair each text with every label, so that not even memorising it helps."""
     seen: Counter[str | None] = Counter()
     dealt = []
     for row in rows[: max(len(rows) // len(classes), _MOST_ROWS // len(classes), 1)]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from reprogate.api.cell import Cell
 from reprogate.api.names import check_list, check_name
 from reprogate.api.tasks import PLAIN, TASKS, make_task
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import DataUse
+
+_LISTS = ("faults", "variants", "requires", "preload", "on_request", "tasks")
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,13 @@ class Scenario:
     install: str
     preload: Sequence[str]
     standalone: Mapping[str | None, Path]
-    environments: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    on_request: Sequence[str] = ()
-    tokenizer: bool = False
-    data_variant: str | None = None
-    tasks: Sequence[str] = ()  # empty if it does not depend on rows
-    pairs: bool = False
-    model: bool = False
+    environments: Mapping[str, Sequence[str]]
+    on_request: Sequence[str]
+    tokenizer: bool
+    data_variant: str | None
+    tasks: Sequence[str]  # empty if it does not depend on rows
+    pairs: bool
+    model: bool
 
     def accepts(self, task: Task) -> bool:
         return task.name in self.tasks and (task.pairs or not self.pairs)
@@ -96,20 +99,15 @@ def scenario(
     :param pairs: true if it applies only to rows with a second text.
     :param model: true if it probes an exported model, ``Cell.model``, and no training code.
     """
+    fields: dict[str, Any] = dict(locals())  # each argument is a field of Scenario
     check_name("scenario", id)
-    lists = {
-        "faults": faults,
-        "variants": variants,
-        "needs": needs,
-        "requires": requires,
-        "preload": preload,
-        "on_request": on_request,
-        "tasks": tasks or (),
-    }
-    for name, value in (*lists.items(), *(environments or {}).items()):
-        check_list(name, value)
-    for name in environments or ():
+    for name in _LISTS:
+        check_list(name, fields[name])
+        fields[name] = tuple(fields[name] or ())
+    check_list("needs", needs)
+    for name, requirements in (environments or {}).items():
         check_name("environment", name)
+        check_list(name, requirements)
     for some in (set(on_request), {data_variant} - {None}):
         if some and not some < set(variants):
             raise ValueError(f"scenario {id!r}: on_request and data_variant take some variants")
@@ -125,36 +123,22 @@ def scenario(
     if data not in ("sample", "whole", "generated"):
         raise ValueError(f"scenario {id!r}: data is 'sample', 'whole' or 'generated'")
 
+    if not isinstance(needs, Mapping):
+        needs = {variant or "": needs for variant in variants}
+    fields["needs"] = {variant: tuple(needs.get(variant or "", ())) for variant in variants}
+    fields["standalone"] = dict(standalone or {})
+    fields["environments"] = {name: tuple(each) for name, each in (environments or {}).items()}
+    if not target and data != "whole":
+        fields["data"] = "generated"
+    if target and not (model or tasks):
+        fields["tasks"] = (PLAIN.name,)
+
     def declare(function: Callable[[Cell], str | None]) -> Scenario:
         try:
             inspect.signature(function).bind(None)
         except TypeError:
             raise TypeError(f"scenario {id!r} must take one argument, the cell") from None
-        return Scenario(
-            id=id,
-            function=function,
-            description=(inspect.getdoc(function) or "").partition("\n")[0],
-            faults=tuple(faults),
-            variants=tuple(variants),
-            needs={
-                variant: tuple(
-                    needs.get(variant or "", ()) if isinstance(needs, Mapping) else needs
-                )
-                for variant in variants
-            },
-            target=target,
-            data=data if target or data == "whole" else "generated",
-            requires=tuple(requires),
-            install=install,
-            preload=tuple(preload),
-            standalone=dict(standalone or {}),
-            environments={name: tuple(each) for name, each in (environments or {}).items()},
-            on_request=tuple(on_request),
-            tokenizer=tokenizer,
-            data_variant=data_variant,
-            tasks=tuple(tasks or [PLAIN.name] * (target and not model)),
-            pairs=pairs,
-            model=model,
-        )
+        description = (inspect.getdoc(function) or "").partition("\n")[0]
+        return Scenario(function=function, description=description, **fields)
 
     return declare

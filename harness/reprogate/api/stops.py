@@ -25,7 +25,7 @@ class Fail(Exception):
 
     kind = "wrong result"
     fault: str | None = None
-    line: Where | None = None  # of the user's code, as a detector found it
+    line: Where | None = None  # of the user's code, if the traceback would not show it
 
     def __init__(self, summary: str, detail: str = "", fault: str | None = None) -> None:
         super().__init__(f"{summary} ({detail})" if detail else summary)
@@ -40,6 +40,11 @@ class Stopped(Fail):
     def __init__(self, summary: str, detail: str = "", kind: str = "exception") -> None:
         super().__init__(summary, detail)
         self.kind = kind
+
+    def at(self, line: Where | None) -> Stopped:
+        """Set the user's line, for an error that happened in another process."""
+        self.line = line
+        return self
 
 
 def describe(error: BaseException) -> str:

@@ -96,7 +96,7 @@ class Exported:
     predictions: dict[str, dict[str, Any]] = field(default_factory=dict)  # by file
 
     def report(self) -> dict[str, Any]:
-        """Give all that was added, as JSON."""
+        """Return all that was added, as JSON."""
         lists = ("notes", "not_judged", "interfaces", "predictions")
         findings = [asdict(each) for each in self.findings]
         return {"findings": findings, **{name: getattr(self, name) for name in lists}}

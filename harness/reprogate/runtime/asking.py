@@ -18,7 +18,7 @@ Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True)
-class Question(Generic[Reply]):
+class Query(Generic[Reply]):
     """A script that prints JSON as its last line, and how to turn that into a typed reply."""
 
     arguments: Sequence[str]  # for the interpreter: its flags, the script, and the script's own
@@ -48,8 +48,8 @@ class Cuda(NamedTuple):
     problem: str
 
 
-INSTALLED = Question(["-B", installed.__file__], lambda reply: Installed(**reply))
-_CUDA = Question(
+INSTALLED = Query(["-B", installed.__file__], lambda reply: Installed(**reply))
+_CUDA = Query(
     ["-I", "-S", cuda.__file__],
     lambda reply: Cuda(**{**reply, "gpus": [Gpu(*each) for each in reply["gpus"]]}),
     seconds=30,
@@ -61,16 +61,16 @@ def ask_cuda() -> Cuda:
     return ask(_CUDA) or Cuda(None, [], None, "asking it crashed or hung")
 
 
-def ask(question: Question[Reply], python: str = sys.executable) -> Reply | None:
-    """Give the reply, or ``None`` if the child crashed, hung or printed something else.
+def ask(query: Query[Reply], python: str = sys.executable) -> Reply | None:
+    """Return the reply, or ``None`` if the child crashed, hung or printed something else.
 
     :raises OSError: if ``python`` cannot be started.
     """
-    command = [python, *question.arguments]
+    command = [python, *query.arguments]
     try:
         child = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=question.seconds
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=query.seconds
         )
-        return question.read(json.loads(child.stdout.splitlines()[-1]))
+        return query.read(json.loads(child.stdout.splitlines()[-1]))
     except (subprocess.SubprocessError, ValueError, LookupError, TypeError):
         return None

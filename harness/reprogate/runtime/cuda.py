@@ -1,4 +1,4 @@
-"""Asking the CUDA driver itself, so that the answers hold for any framework.
+"""Asking the CUDA driver itself, so that the answers are true for any framework.
 
 As a script, it prints what the driver shows. The driver applies ``CUDA_VISIBLE_DEVICES``.
 """
@@ -52,7 +52,7 @@ def _devices(driver: Any) -> list[int]:
 
 
 def describe_driver() -> dict[str, Any]:
-    """Start CUDA, and give the newest CUDA that it runs, its GPUs in its order, and any error."""
+    """Start CUDA, and return the newest CUDA that it runs, its GPUs in its order, and any error."""
     import ctypes
 
     try:
@@ -72,7 +72,7 @@ def describe_driver() -> dict[str, Any]:
 
 
 def _describe_gpu(driver: Any, ordinal: int, device: int) -> tuple[str, str, int]:
-    """Give a GPU's name, its id as ``CUDA_VISIBLE_DEVICES`` takes it, and its architecture."""
+    """Return a GPU's name, its id as ``CUDA_VISIBLE_DEVICES`` takes it, and its architecture."""
     import ctypes
     import uuid
 

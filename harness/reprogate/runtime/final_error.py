@@ -62,10 +62,12 @@ class FinalError(NamedTuple):
 
 
 def final_error(stderr: str, stdout: str) -> FinalError | None:
-    """Give the last uncaught exception, or failing that the last thing that the program said."""
+    """Return the last uncaught exception, or failing that the last thing that the program said."""
     found = [_final(_lines(stream)) for stream in (stderr, stdout)]
-    likely = [e for e in found if e and (e.is_exception or _SOUNDS_FINAL.search(e.message))]
-    return next(iter(likely), found[0] or found[1])
+    for error in found:
+        if error and (error.is_exception or _SOUNDS_FINAL.search(error.message)):
+            return error
+    return found[0] or found[1]
 
 
 def _lines(text: str) -> list[str]:
@@ -103,11 +105,11 @@ def _python_error(lines: list[str], start: int, end: int) -> FinalError:
     if later and went_on and (logged or _SOUNDS_FINAL.search(later.message)):
         return later
     if again:
-        return FinalError(again[-1], True, frames=python_frames(lines))
+        return FinalError(again[-1], True, frames=_python_frames(lines))
     if later and _SOUNDS_FINAL.search(later.message) and not _PYTHON_CHAIN.match(later.message):
         message += f"\n{later.message}"
     # Above the last traceback lie its causes, or the stack that led to a DataLoader's worker.
-    return FinalError(message, True, frames=python_frames(lines[:end]))
+    return FinalError(message, True, frames=_python_frames(lines[:end]))
 
 
 def _other_error(lines: list[str]) -> FinalError | None:
@@ -115,13 +117,13 @@ def _other_error(lines: list[str]) -> FinalError | None:
         uncaught = _UNCAUGHT.match(lines[index])
         if uncaught:
             message = _message(lines[index][uncaught.end() :], lines[index + 1 :])[0]
-            return FinalError(message, True, frames=dotnet_frames(lines[index:]))
+            return FinalError(message, True, frames=_dotnet_frames(lines[index:]))
     words = _last_words(lines)
     return FinalError(words, bool(_TYPED.match(words))) if words else None
 
 
 def _message(first: str, following: list[str]) -> tuple[str, int]:
-    """Give a message that may run over several lines, and how many of the following it took."""
+    """Return a message that may run over several lines, and how many of the following it took."""
     kept = [first]
     for line in following[: _MOST_LINES - 1]:
         if _FRAME.match(line) or _NOISE.search(line) or (not line and any(kept)):
@@ -131,7 +133,7 @@ def _message(first: str, following: list[str]) -> tuple[str, int]:
 
 
 def _last_words(lines: list[str]) -> str | None:
-    """Give the last line that is not noise, with the lines above it that it continues."""
+    """Return the last line that is not noise, with the lines above it that it continues."""
     said: list[str] = []
     noise = False
     for line in lines:
@@ -143,28 +145,25 @@ def _last_words(lines: list[str]) -> str | None:
     while first > 0 and _CONTINUES_MESSAGE.match(said[first]):
         first -= 1
     # "error: ..." may have a line of advice under it, in any words.
-    advised = (
-        first > 0 and _OPENS_MESSAGE.match(said[first - 1]) and not _TYPED.match(said[first - 1])
-    )
-    first -= bool(advised and not _OPENS_MESSAGE.match(said[first]))
+    above = said[first - 1] if first > 0 else ""
+    if _OPENS_MESSAGE.match(above) and not (
+        _TYPED.match(above) or _OPENS_MESSAGE.match(said[first])
+    ):
+        first -= 1
     return "\n".join(said[first:]).strip() or None
 
 
-def python_frames(lines: Iterable[str]) -> list[Frame]:
+def _python_frames(lines: Iterable[str]) -> list[Frame]:
     return [(found[1], int(found[2])) for found in map(_PYTHON.match, lines) if found]
 
 
-def dotnet_frames(lines: Iterable[str]) -> list[Frame]:
+def _dotnet_frames(lines: Iterable[str]) -> list[Frame]:
     return [(found[1], int(found[2])) for found in map(_DOTNET.match, lines) if found][::-1]
 
 
 def dumped_stacks(output: str) -> list[list[Frame]]:
     """Read the stacks that faulthandler printed, at a crash or a time limit."""
-    return [python_frames(stack.splitlines())[::-1] for stack in _CURRENT_THREAD.findall(output)]
-
-
-def dumped_frames(output: str) -> list[Frame]:
-    return next(reversed(dumped_stacks(output)), [])
+    return [_python_frames(stack.splitlines())[::-1] for stack in _CURRENT_THREAD.findall(output)]
 
 
 def without_dumps(output: str) -> str:

@@ -1,4 +1,4 @@
-"""What this environment holds, found without importing any of it."""
+"""What is installed in this environment, found without importing any of it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def is_installed(module: str) -> bool:
 
 
 def installed_versions() -> dict[str, str]:
-    """Give each distribution's version, and Python's.
+    """Return each distribution's version, and Python's.
 
     Folder names are enough for this, where ``importlib.metadata`` would open every package.
     """

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
-from reprogate.runtime.final_error import FinalError, dumped_frames, final_error, without_dumps
+from reprogate.runtime.final_error import FinalError, dumped_stacks, final_error, without_dumps
 from reprogate.runtime.output import NanWatch, Tail
 from reprogate.runtime.workspace import Workspace
 from reprogate.system import signals
@@ -69,7 +69,8 @@ def launch(
     with contextlib.ExitStack() as stack:
         for stream in (out, err):
             stack.callback(os.close, stream.reader)
-        caught, passed = [] if workspace else stack.enter_context(signals.caught()), list[int]()
+        caught = [] if workspace else stack.enter_context(signals.caught())
+        passed: list[int] = []
         try:
             tree = _start(command, workspace, out, err)
         finally:
@@ -93,7 +94,8 @@ def launch(
     error = final_error(without_dumps(logged), printed) if code else None
     ended = _stop(code, error)
     frames = error.frames if error and ended and ended.kind == "exception" else []
-    frames = frames or (dumped_frames(logged) if ended else [])
+    if ended and not frames and (stacks := dumped_stacks(logged)):
+        frames = stacks[-1]
     losses = out.watch.losses + err.watch.losses
     return Recording(ended, losses, f"{printed}\n{logged}", frames, code)
 

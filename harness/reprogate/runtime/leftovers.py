@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,11 +47,11 @@ class Files(NamedTuple):
 def find_leftovers(
     suspects: Sequence[Path], needed: Collection[Path], run: Callable[[Sequence[Path]], Files]
 ) -> list[Path]:
-    """Hide the suspects, and give those that the program then makes again.
+    """Hide the suspects, and return those that the program then makes again.
 
     ``run`` runs it with some paths hidden. If it fails, the last of them that it looked for is
     taken for an input, though first its whole folder is hidden: many programs go by the folder.
-    A folder that holds a ``needed`` file stays.
+    A folder that contains a ``needed`` file stays.
     """
     hidden, inputs = list(suspects), list(needed)
     as_folder: dict[Path, list[Path]] = {}  # each folder that was tried, and its suspects
@@ -63,8 +63,8 @@ def find_leftovers(
             return [each for each in hidden if _is_made(each, files.written)]
         last = next((each for each in reversed(files.missed) if each in hidden), hidden[-1])
         folder = last if last in as_folder else last.parent
-        inside = [each for each in hidden if _holds(folder, [each])]
-        if _holds(folder, [Path.cwd(), Path.home(), *inputs]):
+        inside = [each for each in hidden if each.is_relative_to(folder)]
+        if any(each.is_relative_to(folder) for each in (Path.cwd(), Path.home(), *inputs)):
             inputs.append(last)
             hidden.remove(last)
         elif folder in as_folder:
@@ -77,14 +77,10 @@ def find_leftovers(
 
 
 def _is_made(hidden: Path, written: Collection[Path]) -> bool:
-    """A checkpoint's name may hold its step, which is another on other rows."""
+    """A checkpoint's name may contain its step, which is another on other rows."""
     unnumbered = str.maketrans("", "", "0123456789")
     shape = str(hidden).translate(unnumbered) + os.sep
     return any((str(each).translate(unnumbered) + os.sep).startswith(shape) for each in written)
-
-
-def _holds(folder: Path, paths: Iterable[Path]) -> bool:
-    return any(each.is_relative_to(folder) for each in paths)
 
 
 def _is_installed(file: Path) -> bool:

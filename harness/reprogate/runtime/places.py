@@ -14,20 +14,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reprogate.api.findings import Where
-from reprogate.api.stops import Fail, Stopped
+from reprogate.api.stops import Fail
 from reprogate.runtime.final_error import Frame
-from reprogate.runtime.protocol import Place
+from reprogate.runtime.protocol import SourceLine
 
 _CELL = re.compile(r"(.*\.ipynb)#cell=(\d+)")  # how run_notebook names a frame
 _LONGEST_SOURCE = 300
-
-
-class StoppedAt(Stopped):
-    """A command's error, with the user's line."""
-
-    def __init__(self, stop: Stopped, where: Place | None, step: str) -> None:
-        super().__init__(stop.summary, "; ".join(filter(None, [stop.detail, step])), stop.kind)
-        self.where = where
 
 
 def is_library(file: str, own: str = "") -> bool:
@@ -48,69 +40,84 @@ def is_users(file: str, own: str = "") -> bool:
     return not file.startswith(ours)
 
 
-def users_place(frames: Sequence[Frame], roots: Sequence[Path], own: str = "") -> Place | None:
-    """Give the innermost frame under one of ``roots``, or else in any other code of the user's."""
-    found = []
+def users_line(frames: Sequence[Frame], own: str = "", root: Path | None = None) -> Where | None:
+    """Return the innermost frame under ``root``, or else in any other code of the user's.
+
+    The default root is the working folder.
+    """
+    root, elsewhere = root or Path.cwd(), None
     for named, line in reversed(frames):
-        cell = _CELL.fullmatch(named)
-        file = _locate(cell[1] if cell else named, roots)
-        if file and is_users(str(file), own):
-            root = next((root for root in roots if root in file.parents), None)
-            number = int(cell[2]) if cell else None
-            shown = str(file.relative_to(root) if root else file)
-            source = _source(file, number, line).strip()[:_LONGEST_SOURCE]
-            found.append((root is None, Place(file=shown, line=line, cell=number, source=source)))
-    return min(found, key=lambda each: each[0])[1] if found else None
+        name, cell = named, None
+        if in_notebook := _CELL.fullmatch(named):
+            name, cell = in_notebook[1], int(in_notebook[2])
+        file = _locate(name, root)
+        if not (file and is_users(str(file), own)):
+            continue
+        if root in file.parents:
+            return Where(str(file.relative_to(root)), line, cell)
+        elsewhere = elsewhere or Where(str(file), line, cell)
+    return elsewhere
 
 
-def users_line(frames: Sequence[Frame], own: str = "") -> Where | None:
-    """The same for the working folder, as a finding has it."""
-    place = users_place(frames, [Path.cwd()], own)
-    return Where(place["file"], place["line"], place["cell"]) if place else None
+def users_place(frames: Sequence[Frame], roots: Sequence[Path]) -> SourceLine | None:
+    """Return the user's line under the first of ``roots``, with its code."""
+    return with_source(users_line(frames, root=roots[0]), roots[0])
 
 
 def frame_in_notebook(notebook: Path, line: int, text: str) -> Frame:
-    """Find the cell that holds a line which a kernel ran, best at the same line number."""
+    """Find the cell that contains a line which a kernel ran, best at the same line number."""
     found = [
         (abs(number - line), f"{notebook}#cell={position}", number)
-        for position, cell in enumerate(json.loads(notebook.read_bytes())["cells"], 1)
-        for number, written in enumerate("".join(cell["source"]).split("\n"), 1)
-        if cell["cell_type"] == "code" and written.strip() == text.strip()
+        for position, code in code_cells(notebook).items()
+        for number, written in enumerate(code.split("\n"), 1)
+        if written.strip() == text.strip()
     ]
     return min(found)[1:] if found else ("", line)
 
 
-def place_of(error: BaseException, own: str) -> Place | None:
-    """Give the user's line behind a failure that was raised in this process."""
-    if isinstance(error, Fail) and error.line:
-        file, line, cell = error.line.file, error.line.line, error.line.cell
-        source = _source(Path.cwd() / file, cell, line).strip()[:_LONGEST_SOURCE]
-        return Place(file=file, line=line, cell=cell, source=source)
+def line_of(error: BaseException, own: str, root: Path) -> Where | None:
+    """Return the user's line behind a failure that was raised in this process."""
     cause: BaseException | None = error
-    while isinstance(cause, Fail) and not isinstance(cause, StoppedAt):
+    while isinstance(cause, Fail):
+        if cause.line:
+            return cause.line
         cause = cause.__cause__
-    if cause is None or isinstance(cause, StoppedAt):
-        return cause.where if cause else None
-    frames = [
-        (each.filename, each.lineno or 0) for each in traceback.extract_tb(cause.__traceback__)
-    ]
+    if cause is None:
+        return None
+    stack = traceback.extract_tb(cause.__traceback__)
+    frames = [(each.filename, each.lineno or 0) for each in stack]
     if isinstance(cause, SyntaxError) and cause.filename:
         frames.append((cause.filename, cause.lineno or 0))
-    return users_place(frames, [Path.cwd()], own)
+    return users_line(frames, own, root)
 
 
-def _locate(named: str, roots: Sequence[Path]) -> Path | None:
+def with_source(where: Where | None, root: Path) -> SourceLine | None:
+    """Add the code on a line, which only the machine that ran it may have."""
+    if where is None:
+        return None
+    source = ""
+    if where.cell is None:
+        source = linecache.getline(str(root / where.file), where.line)
+    else:
+        with contextlib.suppress(OSError, ValueError, LookupError):
+            source = code_cells(root / where.file)[where.cell].split("\n")[where.line - 1]
+    source = source.strip()[:_LONGEST_SOURCE]
+    return SourceLine(file=where.file, line=where.line, cell=where.cell, source=source)
+
+
+def code_cells(notebook: Path) -> dict[int, str]:
+    """Return the code of a notebook's cells, by their position from 1."""
+    cells = enumerate(json.loads(notebook.read_bytes())["cells"], 1)
+    return {at: "".join(cell["source"]) for at, cell in cells if cell["cell_type"] == "code"}
+
+
+def _locate(named: str, root: Path) -> Path | None:
     """Find a frame's file. A .NET assembly names its sources where they lay when it was built."""
-    parts = re.split(r"[/\\]", named) if named.endswith((".cs", ".fs", ".vb")) else []
-    tails = [root.joinpath(*parts[at:]) for at in range(1, len(parts)) for root in roots]
-    found = next(filter(os.path.isfile, [roots[0] / named, *tails]), None)
-    return Path(os.path.normpath(found)) if found else None
-
-
-def _source(file: Path, cell: int | None, line: int) -> str:
-    if cell is None:
-        return linecache.getline(str(file), line)
-    with contextlib.suppress(OSError, ValueError, LookupError):
-        source = json.loads(file.read_bytes())["cells"][cell - 1]["source"]
-        return "".join(source).split("\n")[line - 1]
-    return ""
+    candidates = [root / named]
+    if named.endswith((".cs", ".fs", ".vb")):
+        parts = re.split(r"[/\\]", named)
+        candidates += [root.joinpath(*parts[at:]) for at in range(1, len(parts))]
+    for file in candidates:
+        if os.path.isfile(file):
+            return Path(os.path.normpath(file))
+    return None

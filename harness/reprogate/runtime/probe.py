@@ -30,19 +30,16 @@ def _say(**fields: object) -> None:
     print("\n" + MARK + json.dumps(fields), flush=True)
 
 
-def _step(name: str, action: Callable[[], Any]) -> Any:
+def _step(name: str, action: Callable[..., Any], *arguments: object) -> Any:
     _say(step=name)
     try:
-        result = action()
+        result = action(*arguments)
     except Exception as error:
-        _say(step=name, error=f"{type(error).__name__}: {error}", trace=_trace())
+        trace = traceback.format_exc()[-_LONGEST_TRACE:]
+        _say(step=name, error=f"{type(error).__name__}: {error}", trace=trace)
         return None
     _say(step=name, ran_on=result if isinstance(result, str) else None)
     return result
-
-
-def _trace() -> str:
-    return traceback.format_exc()[-_LONGEST_TRACE:]
 
 
 def _import(module: str, names: list[str]) -> None:
@@ -52,7 +49,7 @@ def _import(module: str, names: list[str]) -> None:
 
 
 def _probe_torch(want_gpu: bool) -> None:
-    torch = _step("import", lambda: importlib.import_module("torch"))
+    torch = _step("import", importlib.import_module, "torch")
     if torch is None:
         return
 
@@ -63,15 +60,15 @@ def _probe_torch(want_gpu: bool) -> None:
             raise ArithmeticError("a matrix product came out wrong")
         return str(product.device)
 
-    _step("cpu", lambda: compute("cpu"))
+    _step("cpu", compute, "cpu")
     if want_gpu or torch.version.cuda:
         count = _step("counting GPUs", torch.cuda.device_count)
-        for device in (f"cuda:{index}" for index in range(count or 1)):
-            _step(device, lambda device=device: compute(device))  # type: ignore[misc]
+        for index in range(count or 1):
+            _step(f"cuda:{index}", compute, f"cuda:{index}")
 
 
 def _probe_ort(want_gpu: bool, gpus: int) -> None:
-    ort = _step("import", lambda: importlib.import_module("onnxruntime"))
+    ort = _step("import", importlib.import_module, "onnxruntime")
     if ort is None:
         return
 
@@ -90,16 +87,16 @@ def _probe_ort(want_gpu: bool, gpus: int) -> None:
             used = {event.get("args", {}).get("provider") for event in json.load(profile)}
         return device if f"{kind.upper()}ExecutionProvider" in used else "cpu"
 
-    _step("cpu", lambda: compute("cpu"))
+    _step("cpu", compute, "cpu")
     if want_gpu or "CUDAExecutionProvider" in getattr(ort, "get_available_providers", list)():
-        for device in (f"cuda:{index}" for index in range(gpus or 1)):
-            _step(device, lambda device=device: compute(device))  # type: ignore[misc]
+        for index in range(gpus or 1):
+            _step(f"cuda:{index}", compute, f"cuda:{index}")
 
 
 if __name__ == "__main__":
     sys.path[:] = [path for path in sys.path if path != os.path.dirname(os.path.realpath(__file__))]
     if sys.argv[1] == "import":
-        _step("import", lambda: _import(sys.argv[2], sys.argv[3:]))
+        _step("import", _import, sys.argv[2], sys.argv[3:])
         sys.exit()
     if sys.argv[1] == "torch":
         _probe_torch(sys.argv[2] == "gpu")

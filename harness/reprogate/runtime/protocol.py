@@ -6,7 +6,10 @@ The controller starts a worker with a ``Launch``, sends it each ``Task``, and ge
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, TypedDict
+
+BOOT = str(Path(__file__).with_name("worker") / "boot.py")  # the script that starts a worker
 
 
 class Env(TypedDict, total=False):
@@ -59,8 +62,8 @@ class ModelTarget(TypedDict):
     in_matrix: bool
 
 
-class Place(TypedDict):
-    """A line of the user's own code."""
+class SourceLine(TypedDict):
+    """A ``Where`` as JSON, with the code on that line."""
 
     file: str
     line: int
@@ -69,7 +72,7 @@ class Place(TypedDict):
 
 
 class Warmth(TypedDict):
-    """The server's leave for a cell to fork its Python command."""
+    """What a cell needs to fork its Python command from the server's imports."""
 
     record: str  # where it lists the libraries that it has to import
     environ: dict[str, str]  # the variables that the server's imports left
@@ -157,7 +160,7 @@ class Answer(_AnyAnswer, Account, total=False):
     detail: str
     fault: str | None  # as the failure's own evidence shows it
     events: list[tuple[int, list[str]]]  # the last of each process, if it was observed
-    where: Place | None
+    where: SourceLine | None
     metrics: dict[str, float]
     curves: dict[str, list[float | None]]
     classes: list[str]

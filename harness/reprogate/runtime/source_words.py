@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from reprogate.runtime.places import is_library
+from reprogate.runtime.places import code_cells, is_library
 from reprogate.runtime.redaction import hide_secret_shapes
 
 WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+")
@@ -28,7 +27,7 @@ def is_source(file: Path) -> bool:
 
 
 def words_in(code: str) -> set[str]:
-    """Give the words of a piece of code, in lower case."""
+    """Return the words of a piece of code, in lower case."""
     code = _CODE_LIKE.sub("", hide_secret_shapes(code))
     unescaped = re.sub(r"\\[nrt]", " ", code)
     return set(WORD.findall(f"{code} {unescaped}".lower()))
@@ -46,13 +45,12 @@ def files_named(output: str) -> list[Path]:
 
 
 def source_words(files: Iterable[Path], root: Path) -> set[str]:
-    """Give the words of those of the files that are source code, and of their names."""
+    """Return the words of those of the files that are source code, and of their names."""
     words: set[str] = set()
     for file in list(dict.fromkeys(filter(is_source, files)))[:_MOST_FILES]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            source = root / (
-                importlib.util.source_from_cache(str(file)) if file.suffix == ".pyc" else file
-            )
+            name = importlib.util.source_from_cache(str(file)) if file.suffix == ".pyc" else file
+            source = root / name
             words |= words_in(f"{_public_name(source, root)}\n{_code_of(source)}")
     return words
 
@@ -68,8 +66,7 @@ def _code_of(file: Path) -> str:
     if file.name.startswith("_sysconfigdata"):  # Python's record of where it was installed
         return ""
     if file.suffix == ".ipynb":  # its outputs are no code
-        cells = json.loads(file.read_bytes())["cells"]
-        return "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+        return "\n".join(code_cells(file).values())
     if not file.is_file():
         raise OSError
     with file.open(encoding="utf-8", errors="replace") as stream:

@@ -91,7 +91,7 @@ class Workspace:
     # After a launch
 
     def locate(self, path: Path) -> Path:
-        """Give the real place of what the program knows by a path."""
+        """Return the real place of what the program knows by a path."""
         return Path(self._view.find(str(path)).real)
 
     def matching(self, pattern: Path) -> list[Path]:

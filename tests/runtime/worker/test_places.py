@@ -54,6 +54,13 @@ def test_the_place_is_the_same_for_every_kind_of_target(folder, kind, how):
     assert cell["source_line"].startswith(LINES[how][1])
 
 
+def test_a_function_that_changes_its_folder_is_placed_from_the_configs(folder):
+    folder.write("lib/helper.py", "import os\ndef fit(train):\n    os.chdir('lib')\n    1 / 0")
+    folder.write("reprogate.toml", f"[targets.t]\n{TARGETS['function']}")
+    cell = folder.scenario("clean-training").cell
+    assert (cell["where"], cell["source_line"]) == ({"file": "lib/helper.py", "line": 4}, "1 / 0")
+
+
 def test_a_function_that_hangs_shows_where_it_stood(folder):
     cell = project(folder, "function", "hang").scenario("clean-training", "--timeout", 3).cell
     assert (cell["fault"], cell["where"]["line"]) == ("hang", 8)

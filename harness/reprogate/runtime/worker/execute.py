@@ -22,12 +22,12 @@ from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Exported, Target
 from reprogate.api.tasks import make_task
 from reprogate.api.trial import Row, Trial
-from reprogate.runtime.command_words import function_package
+from reprogate.runtime.command_words import target_package
 from reprogate.runtime.installed import is_installed
 from reprogate.runtime.observing import last_events
-from reprogate.runtime.places import place_of
-from reprogate.runtime.protocol import Answer, Launch, Reference, Task, error_answer
-from reprogate.runtime.worker.targets.program import Program, StartAgain
+from reprogate.runtime.places import line_of, with_source
+from reprogate.runtime.protocol import BOOT, Answer, Launch, Reference, Task, error_answer
+from reprogate.runtime.worker.targets.program import StartAgain, UsersProgram
 from reprogate.runtime.worker.watching import DeviceCheck, observed, watch
 from reprogate.system.process_tree import replace_this_process
 from reprogate.system.signals import dump_stack_on_request
@@ -63,8 +63,7 @@ def execute_afresh(launch: Launch, task: Task, folder: Path, python: Path) -> No
     """Replace this process with a new interpreter that runs the task."""
     (folder / TASK).write_text(json.dumps(task), encoding="utf-8")
     (folder / STARTED).unlink(missing_ok=True)
-    boot = str(Path(__file__).with_name("boot.py"))
-    replace_this_process([str(python), "-u", boot, json.dumps(launch), str(folder)])
+    replace_this_process([str(python), "-u", BOOT, json.dumps(launch), str(folder)])
 
 
 def execute_saved(launch: Launch, folder: str) -> NoReturn:
@@ -77,7 +76,7 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
         each_alone: list[Task] = [{**task, "together": [], "scenario": s} for s in task["together"]]
         return {**_passed(None), "parts": [_answer(launch, each, folder) for each in each_alone]}
     own = task["own_target"]
-    program = Program(launch, task, own) if own else None
+    program = UsersProgram(launch, task, own) if own else None
     answer, cell = _judge(launch, task, folder, program)
     if program is None:
         return answer
@@ -94,7 +93,7 @@ def _answer(launch: Launch, task: Task, folder: Path) -> Answer:
 
 
 def _judge(
-    launch: Launch, task: Task, folder: Path, program: Program | None
+    launch: Launch, task: Task, folder: Path, program: UsersProgram | None
 ) -> tuple[Answer, Cell | None]:
     cell, own, processes = None, task["own_target"], list[Process]()
     try:
@@ -106,7 +105,8 @@ def _judge(
         scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
         target = _target(task, program)
         on_gpu = DeviceCheck(launch, task) if task["device"] != "cpu" else None
-        target = on_gpu.watched(target) if on_gpu and target else target
+        if on_gpu and target:
+            target = on_gpu.watched(target)
         if target and task.get("is_observed"):
             target = observed(launch, target, processes)
         _check_installed(scenario)
@@ -124,12 +124,12 @@ def _judge(
         answer["detail"] = str(fail.detail)[:_LONGEST_MESSAGE]
         answer["fault"] = fail.fault
         answer["events"] = last_events(processes)
-        answer["where"] = place_of(fail, function_package(own))
+        answer["where"] = with_source(line_of(fail, target_package(own), Path.cwd()), Path.cwd())
     except AssertionError as error:
         traceback.print_exc()
         line = traceback.extract_tb(error.__traceback__)[-1].line
         answer = {"outcome": "fail", "kind": Fail.kind, "message": str(error) or line or "assert"}
-        answer["where"] = place_of(error, "")
+        answer["where"] = with_source(line_of(error, "", Path.cwd()), Path.cwd())
     except StartAgain:
         return {**error_answer("it must start again"), "start_again": True}, None
     except Unjudged as error:
@@ -165,7 +165,7 @@ def _find(reference: Reference, hook: str) -> Any:
         ) from error
 
 
-def _target(task: Task, program: Program | None) -> Target | None:
+def _target(task: Task, program: UsersProgram | None) -> Target | None:
     if task["plugin_target"]:
         found: Target = _find(task["plugin_target"], "reprogate_targets")
         return found
@@ -183,11 +183,7 @@ def _check_installed(declaration: Scenario | Target) -> None:
 
 
 def _cell(
-    launch: Launch,
-    task: Task,
-    folder: Path,
-    scenario: Scenario,
-    target: Target | None,
+    launch: Launch, task: Task, folder: Path, scenario: Scenario, target: Target | None
 ) -> Cell:
     def restart(python: Path) -> NoReturn:
         execute_afresh(launch, {**task, "restarted": True}, folder, python)
@@ -203,10 +199,13 @@ def _cell(
     own_rows = Trial(**{part: [Row(*r) for r in rows[part]] for part in rows}) if rows else None
     own, intake = task["own_target"], Intake()
     if own:
-        scores_itself = bool(own["accuracy"]) and "eval" not in own["uses"]
-        predicts = bool(own["function"]) or "predictions" in own["uses"]
-        takes_validation, scores = "validation" in own["uses"], bool(own["accuracy"])
-        intake = Intake(own["labels"], takes_validation, scores_itself, predicts, scores)
+        intake = Intake(
+            labels=own["labels"],
+            validation="validation" in own["uses"],
+            ignores_eval=bool(own["accuracy"]) and "eval" not in own["uses"],
+            predicts=bool(own["function"]) or "predictions" in own["uses"],
+            prints_score=bool(own["accuracy"]),
+        )
     model = task.get("model")
     return Cell(
         exported=Exported(**model, rows=own_rows.eval if own_rows else ()) if model else None,

@@ -23,7 +23,7 @@ from reprogate.runtime.command_words import own_package, python_program
 from reprogate.runtime.observer import startup
 from reprogate.runtime.places import is_users
 from reprogate.runtime.protocol import Warmth
-from reprogate.runtime.worker.shared_imports import Recorder, reseed
+from reprogate.runtime.worker.shared_imports import ImportRecorder
 from reprogate.system.process_tree import has_threads
 from reprogate.system.signals import dump_stack_on_request
 
@@ -40,7 +40,7 @@ class Forker:
     refusal: str | None = None
 
     def body_for(self, command: Sequence[str], folder: Path) -> Callable[[], object] | None:
-        """Give what a fork must call in place of the command, if forking can stand in for it."""
+        """Return what a fork must call in place of the command, if forking can stand in for it."""
         program = python_program(command)
         if program is None or not (program[0] == "-m" or (folder / program[0]).is_file()):
             return None
@@ -50,7 +50,8 @@ class Forker:
         def body() -> NoReturn:
             for each in self.users_folders:
                 sys.path.remove(each)
-            sys.path[:0] = [] if getattr(sys.flags, "safe_path", False) else [str(first)]
+            if not getattr(sys.flags, "safe_path", False):
+                sys.path.insert(0, str(first))
             dump_stack_on_request(False)
             run_forked(lambda: _exit_code(program), own_package(command), self.warmth["record"])
 
@@ -84,14 +85,26 @@ def run_forked(program: Callable[[], int], own: str, record: str | None) -> NoRe
         if file and "-packages" not in file and name != "__main__" and is_users(file, own):
             del sys.modules[name]  # a plugin imported it, and the program must run it anew
     tempfile.tempdir = None
-    reseed()
+    _reseed()
     if record:
-        Recorder(record, own)
+        ImportRecorder(record, own)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main)["__builtins__"] = builtins
     code = program()
     _finalise(main)
     os._exit(code)
+
+
+def _reseed() -> None:
+    """Draw, for a forked child, the fresh random state that torch and NumPy get at import.
+
+    Python reseeds its own ``random`` at a fork.
+    """
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    generator = getattr(sys.modules.get("torch"), "default_generator", None)
+    if generator is not None:
+        generator.seed()
 
 
 def _exit_code(program: list[str]) -> int:

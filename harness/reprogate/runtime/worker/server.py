@@ -16,7 +16,7 @@ import shutil
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -25,7 +25,7 @@ from reprogate.api.stops import describe
 from reprogate.runtime.installed import installed_versions, is_installed
 from reprogate.runtime.protocol import Launch, Task, error_answer
 from reprogate.runtime.worker import supervisor
-from reprogate.runtime.worker.shared_imports import Learner, why_not_fork
+from reprogate.runtime.worker.shared_imports import ImportFollower, why_not_fork
 from reprogate.system import descendants
 from reprogate.system.process_tree import CAN_FORK_AFTER_IMPORTS, ProcessTree, load_keeper
 from reprogate.system.signals import time_limit
@@ -42,14 +42,16 @@ def serve(launch: Launch) -> NoReturn:
     descendants.adopt_orphans()
     try:
         # The limit ends an import that hangs, even if the controller is gone by then.
-        with time_limit(launch["import_timeout"] + 1), _temporary_files_in(launch["temp"]):
+        with time_limit(launch["import_timeout"] + 1):
+            tempfile.tempdir = launch["temp"]  # importing torch leaves a temporary folder behind
             versions = installed_versions()  # first: imports put vendored packages on sys.path
             load_keeper()
             _load_plugins(launch["plugins"])
             unsafe = _preload(launch["preload"])
+            tempfile.tempdir = None
         _send(answers, {"unsafe": unsafe} if unsafe else {"versions": versions})
         if not unsafe:
-            _Server(launch, requests, answers).run()
+            _Dispatcher(launch, requests, answers).run()
     except BrokenPipeError:
         pass
     except BaseException:
@@ -61,14 +63,6 @@ def serve(launch: Launch) -> NoReturn:
         os._exit(0)
 
 
-@contextlib.contextmanager
-def _temporary_files_in(folder: str | None) -> Iterator[None]:
-    """Redirect temporary files to ``folder``: importing torch leaves a temporary folder behind."""
-    tempfile.tempdir = folder
-    yield
-    tempfile.tempdir = None
-
-
 def _load_plugins(plugins: list[str]) -> None:
     """Import the plugins once for all cells. Errors are ignored: the plugin's cells report them."""
     for plugin in plugins:
@@ -78,7 +72,7 @@ def _load_plugins(plugins: list[str]) -> None:
 
 
 def _preload(modules: list[str]) -> str | None:
-    """Import the modules, and give the reason if forking from here would be unsafe."""
+    """Import the modules, and return the reason if forking from here would be unsafe."""
     if not modules or not is_installed(modules[0]):  # its cells will skip, or do without
         return None
     if not CAN_FORK_AFTER_IMPORTS:
@@ -111,27 +105,31 @@ class _Supervisor:
     received: bytearray = field(default_factory=bytearray)
 
 
-class _Server:
+class _Dispatcher:
+    """Hands each request to an idle supervisor, and passes its answer back."""
+
     def __init__(self, launch: Launch, requests: int, answers: int) -> None:
         self._launch = launch
         self._requests = requests
         self._answers = answers
         # Supervisors watch this pipe: it closes when the server ends, however that happens.
-        self._lifeline, self._held = os.pipe()
+        self._lifeline, self._lifeline_end = os.pipe()
         self._selector = selectors.PollSelector()
         self._supervisors: dict[int, _Supervisor] = {}  # by the pipe from each
         self._waiting: list[tuple[int, Task]] = []
         self._first: int | None = None  # the number of the task that the others wait for
-        self._learner = None
+        self._follower = None
         if launch["warm"] and CAN_FORK_AFTER_IMPORTS:
-            self._learner = Learner(launch, lambda module: _send(answers, {"importing": module}))
+            self._follower = ImportFollower(
+                launch, lambda module: _send(answers, {"importing": module})
+            )
 
     def run(self) -> None:
         self._selector.register(self._requests, selectors.EVENT_READ)
         try:
             self._loop()
         finally:
-            os.close(self._held)
+            os.close(self._lifeline_end)
             for descriptor in list(self._supervisors):
                 self._retire(descriptor)
 
@@ -153,20 +151,20 @@ class _Server:
 
     def _start_waiting(self) -> None:
         """Start the tasks that have arrived, unless they wait for the first cell's imports."""
-        learner = self._learner
+        follower = self._follower
         while self._waiting:
-            if learner and self._first is not None:
-                learner.catch_up()
-                learning = any(each.number == self._first for each in self._supervisors.values())
-                if learning and not (learner.quiet or learner.problem):
+            if follower and self._first is not None:
+                follower.catch_up()
+                is_running = any(each.number == self._first for each in self._supervisors.values())
+                if is_running and not (follower.quiet or follower.problem):
                     return
             number, task = self._waiting.pop(0)
-            if learner and learner.problem:
-                refusal = {**error_answer(learner.problem), "unsafe": learner.problem}
+            if follower and follower.problem:
+                refusal = {**error_answer(follower.problem), "unsafe": follower.problem}
                 _send(self._answers, {"number": number, "answer": refusal})
                 continue
-            if learner:
-                task["warmth"] = learner.warmth(task["writable"])
+            if follower:
+                task["warmth"] = follower.warmth(task["writable"])
                 self._first = number if self._first is None else self._first
             self._start(number, task)
 
@@ -188,7 +186,14 @@ class _Server:
                     answer = supervisor.supervise(self._launch, task, self._lifeline, private)
                     _send(answers, answer)
 
-        others = [self._requests, self._answers, self._held, from_it, to_it, *self._supervisors]
+        others = [
+            self._requests,
+            self._answers,
+            self._lifeline_end,
+            from_it,
+            to_it,
+            *self._supervisors,
+        ]
         others += [sibling.tasks for sibling in self._supervisors.values()]
         tree = ProcessTree.fork(supervise_each_task, closing=others)
         os.close(answers)
@@ -205,10 +210,10 @@ class _Server:
         killed = error_answer("the process watching this cell was killed")
         number, answer = done.number, json.loads(done.received) if chunk else killed
         done.number, done.received = None, bytearray()
-        if self._learner or not chunk:  # a learner's next one must have its later imports
+        if self._follower or not chunk:  # a follower's next one must have its later imports
             self._retire(descriptor)
-        if self._learner and self._learner.remark:
-            answer["unshared"] = self._learner.remark
+        if self._follower and self._follower.remark:
+            answer["unshared"] = self._follower.remark
         if number is not None:
             _send(self._answers, {"number": number, "answer": answer})
 

@@ -24,14 +24,14 @@ from reprogate.runtime.protocol import Launch, Warmth
 from reprogate.system.process_tree import ProcessTree, has_threads
 from reprogate.system.signals import time_limit
 
-REMARK = "# "  # starts a line that is no module, and says why the list ends
+_REMARK = "# "  # starts a line that is no module, and says why the list ends
 
 _QUIET_SECONDS = 0.5
 _CHANGES = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate")
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
-class Recorder:
+class ImportRecorder:
     """A finder that finds nothing, and writes down each library that is imported from outside one.
 
     Libraries read variables when they are imported, so the list ends at the first import that
@@ -63,7 +63,7 @@ class Recorder:
             self._write(name)
         elif not self._remarked and path is None and "-packages" in file:
             self._remarked = True
-            self._write(f"{REMARK}it sets {self._changed} before it imports {name}")
+            self._write(f"{_REMARK}it sets {self._changed} before it imports {name}")
 
     def _audit(self, event: str, arguments: tuple[bytes, ...]) -> None:
         if event in ("os.putenv", "os.unsetenv") and self._changed is None:
@@ -87,13 +87,9 @@ class Recorder:
         """Say whether a library's top-level code is running, so that importing it does this too."""
         frame: FrameType | None = sys._getframe()
         while frame:
-            code = frame.f_code
-            is_main = frame.f_globals.get("__name__") == "__main__"
-            if (
-                code.co_name == "<module>"
-                and not is_main
-                and is_library(code.co_filename, self._own)
-            ):
+            code, name = frame.f_code, frame.f_globals.get("__name__")
+            is_import = code.co_name == "<module>" and name != "__main__"
+            if is_import and is_library(code.co_filename, self._own):
                 return True
             frame = frame.f_back
         return False
@@ -103,7 +99,7 @@ class Recorder:
             file.write(line + "\n")
 
 
-class Learner:
+class ImportFollower:
     """Follows the first cell's list of imports while that cell still runs.
 
     So the libraries load in both processes at once, and the other cells wait for them only once.
@@ -146,8 +142,8 @@ class Learner:
         tempfile.tempdir = self._temp  # importing torch leaves a temporary folder behind
         gc.disable()  # collecting takes a tenth of the time of importing, and frees little
         for line in lines:
-            if line.startswith(REMARK):
-                self.remark = line[len(REMARK) :]
+            if line.startswith(_REMARK):
+                self.remark = line[len(_REMARK) :]
             elif line not in sys.modules:
                 self._import(line)
         tempfile.tempdir = None
@@ -184,26 +180,8 @@ def why_not_fork() -> str | None:
     """Say what the imports so far have done that a fork does not survive, if anything."""
     if has_threads():
         return "its imports start threads"
-    if _cuda_is_lost_by_forking():
+    # Ask torch in a child: it marks the children of a process that has asked for CUDA.
+    is_lost = getattr(sys.modules.get("torch.cuda"), "_is_in_bad_fork", None)
+    if is_lost and ProcessTree.fork(lambda: os._exit(int(is_lost()))).wait() != 0:
         return "its imports ask for CUDA, as torch.cuda.is_available() does, and a fork loses that"
     return None
-
-
-def reseed() -> None:
-    """Give a forked child the fresh random state that torch and NumPy draw when imported.
-
-    Python reseeds its own ``random`` at a fork.
-    """
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    generator = getattr(sys.modules.get("torch"), "default_generator", None)
-    if generator is not None:
-        generator.seed()
-
-
-def _cuda_is_lost_by_forking() -> bool:
-    """Ask torch in a child: it marks the children of a process that has asked for CUDA."""
-    is_lost = getattr(sys.modules.get("torch.cuda"), "_is_in_bad_fork", None)
-    if is_lost is None:
-        return False
-    return ProcessTree.fork(lambda: os._exit(int(is_lost()))).wait() != 0

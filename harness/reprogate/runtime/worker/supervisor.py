@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from reprogate.api.stops import Unjudged, describe
-from reprogate.runtime.command_words import function_package
+from reprogate.runtime.command_words import target_package
 from reprogate.runtime.final_error import dumped_stacks
 from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.output import Tail
-from reprogate.runtime.places import users_place
+from reprogate.runtime.places import users_line, with_source
 from reprogate.runtime.protocol import Answer, Launch, Task, error_answer
 from reprogate.runtime.source_words import WORD, files_named, source_words
 from reprogate.runtime.worker import execute
@@ -59,9 +59,9 @@ def supervise(server: Launch, task: Task, lifeline: int, private: tuple[int, ...
             detail = f"its container may use {limit}; `memory` allows more"
             ending = {"outcome": "fail", "kind": "signal", "message": _OOM, "detail": detail}
         if ending.get("kind") in ("signal", "timeout") and not ending.get("where"):
-            own, stacks = function_package(task["own_target"]), dumped_stacks(log.text())
-            places = (users_place(frames, [Path.cwd()], own) for frames in reversed(stacks))
-            ending["where"] = next(filter(None, places), None)
+            for frames in dumped_stacks(log.text()):  # the last with a line of the user's counts
+                if where := users_line(frames, target_package(task["own_target"])):
+                    ending["where"] = with_source(where, Path.cwd())
         answer: Answer = {**ending, "log": log.text(), "seconds": time.monotonic() - started}
         return {**answer, "public_words": _public_words(answer)}
     except Exception as error:
@@ -100,7 +100,7 @@ def _become_cell(server: Launch, task: Task, folder: Path, temp: str) -> None:
 
 
 def _wait(cell: ProcessTree, output: int, log: Tail, lifeline: int, deadline: float) -> int | None:
-    """Give the cell's exit code, or ``None`` if it had to be killed."""
+    """Return the cell's exit code, or ``None`` if it had to be killed."""
     abandoned: list[bytes] = []
     sinks = {output: log.add, lifeline: abandoned.append}
     cell.pump(sinks, lambda: bool(abandoned) or time.monotonic() > deadline)

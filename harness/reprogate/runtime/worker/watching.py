@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from reprogate.api.events import DeviceUsed, Stack
@@ -15,14 +15,12 @@ from reprogate.api.recording import Process, Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.api.target import Job, Target, Training
 from reprogate.runtime.asking import ask_cuda
-from reprogate.runtime.command_words import function_package, own_package
+from reprogate.runtime.command_words import target_package
 from reprogate.runtime.cuda import busy_gpus
 from reprogate.runtime.observer import startup
 from reprogate.runtime.observing import declared_by, observing, read_processes
 from reprogate.runtime.places import frame_in_notebook, users_line
 from reprogate.runtime.protocol import Launch, OwnTarget, Task
-
-_NO_EVIDENCE = "no training in torch was seen, so nothing shows that it ran on {}"
 
 
 @contextlib.contextmanager
@@ -62,8 +60,6 @@ def watch(
     """Call ``train`` under the observer, and run the detectors on what it did."""
     with recorded(launch, scratch) as processes:
         train()
-    modules = map(own_package, own["steps"] if own else ())
-    package = next(filter(None, modules), function_package(own))
 
     def where(stack: Stack) -> Where | None:
         frames = []
@@ -72,7 +68,7 @@ def watch(
                 frames.append(frame_in_notebook(Path(own["notebook"]), frame.line, frame.source))
             else:
                 frames.append((frame.file, frame.line))
-        return users_line(frames, package)
+        return users_line(frames, target_package(own))
 
     detectors = [each for _, each in declared_by(launch["observers"], "reprogate_detectors")]
     return Observation.of(Recording(processes=processes, where=where), detectors)
@@ -101,10 +97,7 @@ class DeviceCheck:
         def train(job: Job) -> Training:
             with recorded(self._launch, job.scratch) as processes:
                 training = target.train(job)
-                if error := next(filter(None, busy_gpus().values()), None):
-                    raise Stopped(
-                        f"CUDA error: {error}", "the target returned before it was raised"
-                    )
+                finish_kernels()
             never_started_cuda = self._is_function and training.device == "cpu"
             if never_started_cuda:
                 training = dataclasses.replace(training, device=None)
@@ -125,10 +118,10 @@ class DeviceCheck:
         return dataclasses.replace(target, train=train)
 
     def qualify(self, message: str) -> str:
-        """Give a pass's message, or refuse the pass if its device could not be verified."""
+        """Return a pass's message, or refuse the pass if its device could not be verified."""
         if self._is_verified:
             return message
-        why = _NO_EVIDENCE.format(self._device)
+        why = f"no training in torch was seen, so nothing shows that it ran on {self._device}"
         if self._is_required:
             raise Unjudged(
                 f"its device is not verified: {why}. To accept that, set `verify_device = false` "
@@ -137,17 +130,24 @@ class DeviceCheck:
         return "; ".join(filter(None, [message, f"its device is not verified: {why}"]))
 
 
+def finish_kernels() -> bool:
+    """Wait for this process's GPUs, and raise any late error. Say whether it has used one."""
+    gpus = busy_gpus()
+    for error in gpus.values():
+        if error:
+            raise Stopped(f"CUDA error: {error}", "the target returned before it was raised")
+    return bool(gpus)
+
+
 def _in_our_numbering(device: str, visible: str | None) -> str | None:
     """Name a device of a process that may have set ``CUDA_VISIBLE_DEVICES`` for itself."""
     ours = os.environ.get("CUDA_VISIBLE_DEVICES")
     kind, _, ordinal = device.partition(":")
     if kind != "cuda" or visible is None or visible == ours:
         return device
-    entry = "".join(_entries(visible)[int(ordinal or 0) :][:1])
+    theirs, index = visible.split(","), int(ordinal or 0)
+    entry = theirs[index].strip() if index < len(theirs) else ""
     if ours is None:
         return f"cuda:{entry}" if entry.isdigit() else None
-    return f"cuda:{_entries(ours).index(entry)}" if entry in _entries(ours) else None
-
-
-def _entries(visible: str) -> Sequence[str]:
-    return [entry.strip() for entry in visible.split(",")]
+    entries = [each.strip() for each in ours.split(",")]
+    return f"cuda:{entries.index(entry)}" if entry in entries else None

@@ -26,7 +26,7 @@ from reprogate.runtime.command_words import (
 from reprogate.runtime.final_error import final_error
 from reprogate.runtime.launch import Command, Sink, launch
 from reprogate.runtime.observer import startup
-from reprogate.runtime.places import StoppedAt, users_place
+from reprogate.runtime.places import users_line
 from reprogate.runtime.protocol import OwnTarget
 from reprogate.runtime.worker.forked import Forker
 from reprogate.runtime.worker.targets import run_notebook
@@ -50,7 +50,7 @@ def train(settings: OwnTarget, job: Job, workspace: Workspace, forker: Forker | 
     scratch.mkdir()  # empty, since programs refuse an output folder that is not
     paths = _place_files(settings, job, workspace)
     values = {**paths, "device": job.device, "scratch": scratch}
-    echo = [sys.stderr.buffer.write] * (not job.is_aside)
+    echo = [] if job.is_aside else [sys.stderr.buffer.write]
     with contextlib.ExitStack() as stack:
         to_file = fixed.get("predictions") == STDOUT
         stdout = [stack.enter_context(paths["predictions"].open("wb")).write] if to_file else []
@@ -88,15 +88,15 @@ def _read_results(
         error = final_error(output, "")
         if not (error and error.frames):
             raise
-        own = "".join(map(own_package, settings["steps"][-1:]))
-        where = users_place(error.frames, [Path.cwd()], own)
+        own = own_package(settings["steps"][-1]) if settings["steps"] else ""
+        printed = Stopped(error.message).at(users_line(error.frames, own))
         said = f"it printed this error and still exited with code 0: {error.message}"
         detail = f"{said}. If that is harmless: {unread.detail}"
-        raise Fail(unread.summary, detail) from StoppedAt(Stopped(error.message), where, "")
+        raise Fail(unread.summary, detail) from printed
 
 
 def _place_files(settings: OwnTarget, job: Job, workspace: Workspace) -> dict[str, Path]:
-    """Write the rows that it takes. Give each file's path, as the program knows it."""
+    """Write the rows that it takes. Return each file's path, as the program knows it."""
     paths = {}
     for role in FILES:
         format = settings["format"] if role in INPUTS else settings["predictions_format"]
@@ -151,9 +151,10 @@ def _run_steps(
             ending = launch(Command(filled, folder, environ, body, printed, echo), workspace)
         except Unjudged as error:
             raise Unjudged(f"{error} It is {step}" if step else str(error)) from None
-        if ending.stop is not None:
-            where = users_place(ending.frames, [folder], own_package(words))
-            raise StoppedAt(ending.stop, where, step)
+        if stop := ending.stop:
+            detail = "; ".join(filter(None, [stop.detail, step]))
+            where = users_line(ending.frames, own_package(words))
+            raise Stopped(stop.summary, detail, stop.kind).at(where)
         endings.append(ending)
     return endings
 
@@ -178,8 +179,9 @@ def _read_predictions(settings: OwnTarget, job: Job, path: Path | None) -> list[
     )
     predictions = file.read()
     if settings["predictions_format"] == "conll":  # which has no way to show an empty sentence
-        for at in (at for at, row in enumerate(job.eval) if not (row.text or "").strip()):
-            predictions.insert(at, [])
+        for at, row in enumerate(job.eval):
+            if not (row.text or "").strip():
+                predictions.insert(at, [])
     if len(predictions) != len(job.eval) and settings["predictions_format"] != "json":
         summary = f"too {'few' if len(predictions) < len(job.eval) else 'many'} predictions"
         counts = f"{len(predictions)} for {len(job.eval)} rows, and {file.first_line()}"

@@ -15,52 +15,35 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from reprogate.api.findings import Where
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
-from reprogate.api.target import DEVICE, Job, Training
+from reprogate.api.target import DEVICE, Job
 from reprogate.api.trial import Row
-from reprogate.runtime.command_words import function_package
-from reprogate.runtime.cuda import busy_gpus
+from reprogate.runtime.command_words import target_package
 from reprogate.runtime.launch import Command, launch
-from reprogate.runtime.places import StoppedAt, place_of, users_place
-from reprogate.runtime.protocol import Launch, OwnTarget
+from reprogate.runtime.places import line_of, users_line
+from reprogate.runtime.protocol import BOOT, Launch, OwnTarget
 from reprogate.runtime.worker.forked import Forker, run_forked
 from reprogate.runtime.worker.targets.input_files import InputRows
+from reprogate.runtime.worker.watching import finish_kernels
 from reprogate.runtime.workspace import Workspace
 from reprogate.system.process_tree import has_threads
 
-_BOOT = str(Path(__file__).parent.with_name("boot.py"))
 _QUESTION, _REPLY = "question.pickle", "reply.json"
 
 
-def features(
-    settings: OwnTarget, server: Launch, workspace: Workspace, forker: Forker | None
-) -> list[str]:
-    """Import the user's function, and list the ``device`` feature if it has that parameter."""
-    reply, _ = _ask(settings, None, server, workspace, forker)
-    return [DEVICE] if reply["takes_device"] else []
-
-
-def train(
-    settings: OwnTarget,
-    job: Job,
-    server: Launch,
-    workspace: Workspace,
-    forker: Forker | None,
-) -> Training:
-    """Call ``fit`` on a DataFrame, then the function that it returns on the evaluation texts."""
-    reply, losses = _ask(settings, job, server, workspace, forker)
-    return Training(reply["predictions"], losses, device=reply["device"])
-
-
-def _ask(
+def call(
     settings: OwnTarget,
     job: Job | None,
     server: Launch,
     workspace: Workspace,
     forker: Forker | None,
 ) -> tuple[dict[str, Any], list[float]]:
-    """Have another process import and call the function. Raise here what was raised there."""
-    folder, own = workspace.folder, function_package(settings)
+    """Have another process import and call the function. Raise here what was raised there.
+
+    Return its reply, and the losses that it printed. Without a job it is only imported.
+    """
+    folder, own = workspace.folder, target_package(settings)
     (folder / _QUESTION).write_bytes(pickle.dumps((settings, job)))
     asked = {**server, "main": __name__, "folder": str(folder)}
     record = forker.warmth["record"] if forker else None
@@ -68,17 +51,18 @@ def _ask(
     def body() -> None:
         run_forked(lambda: _reply(folder), own, record)
 
-    echo = [sys.stderr.buffer.write] * (not (job and job.is_aside))
-    words = [sys.executable, "-u", "-X", "faulthandler", _BOOT, json.dumps(asked)]
+    echo = [] if job and job.is_aside else [sys.stderr.buffer.write]
+    words = [sys.executable, "-u", "-X", "faulthandler", BOOT, json.dumps(asked)]
     command = Command(words, body=None if has_threads() else body, stdout=echo, stderr=echo)
     recording = launch(command, workspace)
     if not (folder / _REPLY).exists():
         stop = Stopped(f"exited with code {recording.code} before it finished", kind="exit")
-        stop = recording.stop if recording.stop and recording.stop.kind == "signal" else stop
-        raise StoppedAt(stop, users_place(recording.frames, [Path.cwd()], own), "")
+        if recording.stop and recording.stop.kind == "signal":
+            stop = recording.stop
+        raise stop.at(users_line(recording.frames, own))
     reply = json.loads((folder / _REPLY).read_bytes())
     if "stopped" in reply:
-        raise StoppedAt(Stopped(*reply["stopped"]), reply["where"], "")
+        raise Stopped(*reply["stopped"]).at(Where(**reply["where"]) if reply["where"] else None)
     for kind in (Fail, Skip, Unjudged):
         if kind.__name__ in reply:
             raise kind(*reply[kind.__name__])
@@ -93,7 +77,7 @@ def main(asked: Mapping[str, Any]) -> int:
 
 def _reply(folder: Path) -> int:
     settings, job = pickle.loads((folder / _QUESTION).read_bytes())
-    pid = os.getpid()
+    pid, root = os.getpid(), Path.cwd()  # the function may fork, or change its folder
     try:
         reply = _call(settings, job)
     except (Skip, Unjudged) as stop:
@@ -104,17 +88,19 @@ def _reply(folder: Path) -> int:
         reply = {"Fail": [wrong.summary, wrong.detail, wrong.fault]}
     except BaseException as error:
         traceback.print_exc()
-        reply = {"stopped": [describe(error)], "where": place_of(error, function_package(settings))}
-    if os.getpid() == pid:  # the function may fork, and return twice
+        where = line_of(error, target_package(settings), root)
+        reply = {"stopped": [describe(error)], "where": vars(where) if where else None}
+    if os.getpid() == pid:
         (folder / _REPLY).write_text(json.dumps(reply, default=_plain), encoding="ascii")
     return 0
 
 
 def _call(settings: OwnTarget, job: Job | None) -> dict[str, Any]:
+    """Call ``fit`` on a DataFrame, then the function that it returns on the evaluation texts."""
     fit = _load(settings)
     takes_device = DEVICE in inspect.signature(fit).parameters
     if job is None:
-        return {"takes_device": takes_device}
+        return {"features": [DEVICE] if takes_device else []}
     import pandas
 
     rows = InputRows(job.train, settings, job).objects()
@@ -135,13 +121,11 @@ def _call(settings: OwnTarget, job: Job | None) -> dict[str, Any]:
 
 
 def _device_used(job: Job) -> str | None:
-    """Raise a GPU's late error. Give ``cpu`` if CUDA was never even started."""
+    """Raise a GPU's late error. Return ``cpu`` if CUDA was never even started."""
     if job.device == "cpu":
         return None
-    gpus, times = busy_gpus(), os.times()
-    if error := next(filter(None, gpus.values()), None):
-        raise Stopped(f"CUDA error: {error}", "the target returned before it was raised")
-    return None if gpus or times.children_user + times.children_system else "cpu"
+    times = os.times()
+    return None if finish_kernels() or times.children_user + times.children_system else "cpu"
 
 
 def _plain(value: Any) -> object:

@@ -35,39 +35,39 @@ class InputRows:
 
     def __init__(self, rows: Sequence[Row], settings: OwnTarget, job: Job) -> None:
         self.rows, self.settings, self.task = rows, settings, job.task
-        self._spelling = job.classes, Intake(settings["labels"])
+        self._label_form = job.classes, Intake(settings["labels"])
 
     def objects(self) -> list[dict[str, Any]]:
-        """Give the rows for a format that has types, with null for what is missing."""
+        """Return the rows for a format that has types, with null for what is missing."""
         return [
             dict.fromkeys(self.settings["columns"], number)
-            | self._values(row, self.task.inputs(row), self.task.answer(row, *self._spelling))
+            | self._values(row, self.task.inputs(row), self.task.answer(row, *self._label_form))
             for number, row in enumerate(self.rows, 1)
         ]
 
     def records(self) -> list[list[str | None]]:
-        """Give the rows as text, under any header."""
+        """Return the rows as text, under any header."""
         columns = self.settings["columns"]
         records: list[list[str | None]] = [[*columns]] if self.settings["header"] else []
         for number, row in enumerate(self.rows, 1):
-            values = self._values(row, self.task.texts(row), self.task.cell(row, *self._spelling))
+            values = self._values(row, self.task.texts(row), self.task.cell(row, *self._label_form))
             cells = (values.get(column, number) for column in columns)
             records.append([None if each is None else str(each) for each in cells])
         return records
 
     def names(self, row: Row) -> list[str]:
         """List a row's class names or tags, as the program has them."""
-        answer = self.task.answer(row, *self._spelling)
-        return (
-            list(map(str, answer)) if isinstance(answer, list) else [row.label] if row.label else []
-        )
+        answer = self.task.answer(row, *self._label_form)
+        if isinstance(answer, list):
+            return list(map(str, answer))
+        return [row.label] if row.label else []
 
     def _values(self, row: Row, texts: Sequence[object], label: object) -> dict[str, Any]:
         own = self.settings
         values = dict(zip(filter(None, (own["text"], own["text_pair"])), texts))
         if isinstance(own["label"], str):
             return {**values, own["label"]: label}
-        missing = self.task.answer(row, *self._spelling) is None
+        missing = self.task.answer(row, *self._label_form) is None
         names = self.task.names(row.label)
         return values | {name: None if missing else int(name in names) for name in own["label"]}
 
@@ -120,9 +120,8 @@ def _write_conll(path: Path, rows: InputRows) -> None:
     for row in rows.rows:
         for token, tag in zip_longest((row.text or "").split(), rows.names(row), fillvalue=""):
             values = {own["text"]: token, str(own["label"]): tag}
-            lines.append(
-                separator.join(values.get(each, "_") for each in own["columns"]).rstrip(" ")
-            )
+            fields = [values.get(each, "_") for each in own["columns"]]
+            lines.append(separator.join(fields).rstrip(" "))
         lines.append("")
     _write_lines(path, lines)
 

@@ -37,7 +37,7 @@ class PredictionFile:
     one_class: bool = True  # if false, a line may hold several labels, or none
 
     def read(self) -> list[Any]:
-        """Give a label, a number or a list of scores for each row."""
+        """Return a label, a number or a list of scores for each row."""
         readers = {"json": self._json, "jsonl": self._jsonl, "lines": self._lines, "npy": self._npy}
         readers["conll"] = self._conll
         return readers.get(self.format, self._table)()
@@ -117,11 +117,11 @@ class PredictionFile:
             return [self._line(word) for word in line.split() if word.startswith(FASTTEXT_MARK)]
         words = re.split(r"[\s,]+", line.strip("[] "))
         numbers = [read_number(word) for word in words]
-        return (
-            line
-            if None in numbers
-            else [self._value(w) if "." not in w else n for w, n in zip(words, numbers)]
-        )
+        if None in numbers:
+            return line
+        return [
+            number if "." in word else self._value(word) for word, number in zip(words, numbers)
+        ]
 
     def _lines(self) -> list[Any]:
         if not self.one_class:
@@ -153,19 +153,17 @@ class PredictionFile:
         first = [cell.strip() for cell in rows[0]]
         if isinstance(self.column, (str, list)):
             records: list[Any] = [dict(zip(first, row)) for row in rows[1:]]
-        elif (
-            self.column is None and self.classes and set(self.classes) <= set(first)
-        ):  # a column for each class
+        elif self.column is None and self.classes and set(self.classes) <= set(first):
+            # There is a column for each class.
             records = [[dict(zip(first, row)).get(c, "") for c in self.classes] for row in rows[1:]]
         else:
             records = rows[1:] if self._is_header(first) else rows
-        picked = [self._pick(record) for record in records]
-        values = [
-            [read_number(cell) for cell in each]
-            if isinstance(each, list)
-            else self._value(each.strip())
-            for each in picked
-        ]
+        values: list[Any] = []
+        for picked in map(self._pick, records):
+            if isinstance(picked, list):
+                values.append([read_number(cell) for cell in picked])
+            else:
+                values.append(self._value(picked.strip()))
         if self.column is None and len(first) == 1 and self.likely_format() == "lines":
             return [self._value(row[0].strip()) for row in records]
         if any(isinstance(each, list) and None in each for each in values):
@@ -174,9 +172,9 @@ class PredictionFile:
 
     def _is_header(self, row: list[str]) -> bool:
         cells = [row[self.column]] if isinstance(self.column, int) and row[self.column :] else row
-        words = (
-            cells if self.one_class else [*cells, *re.split(r"[\s,;|'\"\[\]]+", " ".join(cells))]
-        )
+        words = list(cells)
+        if not self.one_class:
+            words += re.split(r"[\s,;|'\"\[\]]+", " ".join(cells))
         return any(cells) and all(w not in self.classes and read_number(w) is None for w in words)
 
     def _pick(self, record: Any) -> Any:
@@ -193,8 +191,8 @@ class PredictionFile:
                 return [record[name] for name in column]
             if not isinstance(record, str):
                 return record[column]
-        held = f" to one of {', '.join(record)[:200]}" if isinstance(record, dict) else ""
-        return self._refuse(f"have no column {column!r}", f"Set `predictions_column`{held}")
+        choices = f" to one of {', '.join(record)[:200]}" if isinstance(record, dict) else ""
+        return self._refuse(f"have no column {column!r}", f"Set `predictions_column`{choices}")
 
     def _value(self, cell: str) -> object:
         """Keep a label as it is written, and read anything else as a number if it is one."""
@@ -205,7 +203,7 @@ class PredictionFile:
 
 
 def read_accuracy(pattern: str, output: str) -> float:
-    """Give the last score that the pattern finds, as a fraction."""
+    """Return the last score that the pattern finds, as a fraction."""
     found = [match for match in re.finditer(pattern, output, re.MULTILINE) if match[1]]
     if not found:
         lines = [line.strip() for line in output.splitlines() if line.strip()]
@@ -218,8 +216,7 @@ def read_accuracy(pattern: str, output: str) -> float:
     if number is not None and (percent or number > 1):
         number /= 100
     if number is None or not 0 <= number <= 1:
-        detail = (
-            f"it printed {found[-1][0][:_LONGEST_SHOWN]!r}. Make the group of `accuracy` the score"
-        )
+        printed = found[-1][0][:_LONGEST_SHOWN]
+        detail = f"it printed {printed!r}. Make the group of `accuracy` the score"
         raise Fail("the output has no accuracy from 0 to 1, or in percent", detail)
     return number

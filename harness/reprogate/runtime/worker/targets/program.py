@@ -30,7 +30,7 @@ class StartAgain(Unjudged):
     """The cell was forked before its server had the libraries. A new fork is quicker by now."""
 
 
-class Program:
+class UsersProgram:
     """Trains the target, and keeps what it did with the user's files."""
 
     def __init__(self, launch: Launch, task: Task, own: OwnTarget) -> None:
@@ -64,7 +64,8 @@ class Program:
 
     def features(self) -> list[str]:
         with Workspace(Path(tempfile.mkdtemp()), writable_in(self._task)) as workspace:
-            return function.features(self._own, self._launch, workspace, self.forker)
+            reply, _ = function.call(self._own, None, self._launch, workspace, self.forker)
+        return list(reply["features"])
 
     def train(self, job: Job) -> Training:
         if self._was_mostly_imports and not self._task.get("started_again"):
@@ -73,12 +74,15 @@ class Program:
         with Workspace(job.scratch, writable_in(self._task)) as workspace:
             for path in self.hidden:
                 workspace.hide(path)
-            # A library that misses a hidden folder must not ask a hub for one of that name.
-            workspace.environ |= {"HF_HUB_OFFLINE": "1"} if self._hides_a_folder else {}
-            forker = None if self._hides_a_folder else self.forker
+            forker = self.forker
+            if self._is_searching and any(map(os.path.isdir, self.hidden)):
+                # A library that misses a hidden folder must not ask a hub for one of that name.
+                workspace.environ["HF_HUB_OFFLINE"] = "1"
+                forker = None
             try:
                 if self._own["function"]:
-                    training = function.train(self._own, job, self._launch, workspace, forker)
+                    reply, losses = function.call(self._own, job, self._launch, workspace, forker)
+                    training = Training(reply["predictions"], losses, device=reply["device"])
                 else:
                     training = command.train(self._own, job, workspace, forker)
                 succeeded = True
@@ -103,10 +107,7 @@ class Program:
         needed = [*self._rows, *(file for run in self.runs for file in run.code)]
         found = find_leftovers(suspects, needed, run)
         self.hidden, self._is_searching = [*known, *found], False
-        self.runs = [] if found else self.runs
+        if found:
+            self.runs = []
         self._was_mostly_imports = False
         return bool(found)
-
-    @property
-    def _hides_a_folder(self) -> bool:
-        return self._is_searching and any(map(os.path.isdir, self.hidden))

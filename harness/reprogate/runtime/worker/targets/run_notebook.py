@@ -42,7 +42,7 @@ class _Kernel:
         self._client.wait_for_ready(_STARTING_SECONDS)
 
     def run(self, position: int, source: str) -> dict[str, Any] | None:
-        """Run one cell, pass on its output, and give its error if it had one."""
+        """Run one cell, pass on its output, and return its error if it had one."""
         request, error = self._client.execute(source, allow_stdin=False, stop_on_error=False), None
         while True:
             try:
@@ -90,7 +90,7 @@ class _Kernel:
 
 
 def main(file: Path) -> str | None:
-    """Give the text to exit with, or ``None`` if every cell ran."""
+    """Return the text to exit with, or ``None`` if every cell ran."""
     try:
         notebook = json.loads(file.read_bytes())
         cells = [(cell, cell.get("metadata", {}).get("tags", ())) for cell in notebook["cells"]]
