@@ -20,7 +20,8 @@ from reprogate.project.config.targets import TargetConfig
 from reprogate.project.plugins import Catalogue
 from reprogate.project.stored.cell_key import CONTROL, CPU, CURRENT, CellKey
 from reprogate.runtime.command_words import python_program
-from reprogate.runtime.protocol import Answer, Env, Launch, ModelTarget, Task
+from reprogate.runtime.protocol import Answer, Env, Launch, ModelTarget
+from reprogate.runtime.protocol import Request as Task
 from reprogate.system.venv import Venv
 
 

@@ -1,6 +1,6 @@
 """The JSON messages between the controller and a worker.
 
-The controller starts a worker with a ``Launch``, sends it each ``Task``, and gets an ``Answer``.
+The controller starts a worker with a ``Launch``, sends it each ``Request``, and gets an ``Answer``.
 """
 
 from __future__ import annotations
@@ -107,7 +107,7 @@ class ChecksLaunch(Boot):
     probe_timeout: float | None
 
 
-class _AnyTask(TypedDict):
+class _AnyRequest(TypedDict):
     launch: Launch
     plugin_target: Reference | None
     own_target: OwnTarget | None
@@ -118,7 +118,7 @@ class _AnyTask(TypedDict):
     writable: list[str]  # the paths, from the config's folder, that it changes in place
 
 
-class Task(_AnyTask, total=False):
+class Request(_AnyRequest, total=False):
     """A cell to run or, without ``scenario``, a query on ``modules`` or the target's features."""
 
     scenario: Reference

@@ -19,7 +19,8 @@ from reprogate.envs.executors.server_link import LocalProcess, Process, ServerLi
 from reprogate.errors import Unavailable
 from reprogate.project.stored.cell_key import CPU
 from reprogate.runtime.launch import TELEMETRY_OFF
-from reprogate.runtime.protocol import Answer, Launch, Task, error_answer
+from reprogate.runtime.protocol import Answer, Launch, error_answer
+from reprogate.runtime.protocol import Request as Task
 from reprogate.system.venv import Venv
 
 if TYPE_CHECKING:

@@ -21,7 +21,8 @@ from reprogate.envs.executors import ray_node
 from reprogate.envs.executors.local import own_settings
 from reprogate.envs.relocation import PROJECT, places
 from reprogate.errors import Unavailable, UsageError
-from reprogate.runtime.protocol import Answer, Task, error_answer
+from reprogate.runtime.protocol import Answer, error_answer
+from reprogate.runtime.protocol import Request as Task
 from reprogate.system.venv import is_tools_folder
 
 _log = logging.getLogger("reprogate")

@@ -14,7 +14,8 @@ from typing import IO, Any, Protocol
 
 from reprogate.errors import Unavailable
 from reprogate.runtime.output import Tail
-from reprogate.runtime.protocol import Answer, Launch, Task, error_answer
+from reprogate.runtime.protocol import Answer, Launch, error_answer
+from reprogate.runtime.protocol import Request as Task
 from reprogate.system.process_tree import ProcessTree
 
 _BOOT = Path(__file__).parents[2] / "runtime" / "worker" / "boot.py"
