@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from reprogate.causes.matcher import key_phrases
+from reprogate.causes.logs import key_phrases
 from reprogate_repros.faults import read_faults
 
 PIECES = [

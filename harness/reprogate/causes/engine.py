@@ -16,8 +16,7 @@ from reprogate.api.findings import Finding
 from reprogate.api.observation import Observation
 from reprogate.api.recording import Recording
 from reprogate.causes.crash import Crash, Failure, read_crash
-from reprogate.causes.logs import Block, read_blocks
-from reprogate.causes.matcher import Match, Matcher
+from reprogate.causes.logs import Block, Match, Matcher, read_blocks
 from reprogate.causes.pasted_environment import Environment, read_environment
 from reprogate.causes.ranking import rank
 from reprogate.causes.structure import explain_missing

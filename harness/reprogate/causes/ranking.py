@@ -9,7 +9,7 @@ from typing import Any
 from reprogate.api.fault import Fault
 from reprogate.api.findings import Finding
 from reprogate.causes.libraries import distribution
-from reprogate.causes.matcher import Match
+from reprogate.causes.logs import Match
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.redaction import redact
 from reprogate.text import one_line

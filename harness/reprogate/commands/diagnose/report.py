@@ -5,20 +5,12 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from reprogate.api.observation import Checked
+from reprogate.commands.confirmation import CheckedFile
 from reprogate.commands.triage import TriageReport
 from reprogate.errors import GREEN, INCOMPLETE, RED
 from reprogate.project.report import Fact, Section
 
 Result = Literal["passes", "same-failure", "other-failure", "not-installed", "unfinished"]
-
-
-@dataclass(kw_only=True)
-class DataFile:
-    """A file that the command opened, and ``check``'s errors in it."""
-
-    file: str
-    read_as: str
-    errors: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -53,7 +45,7 @@ class DiagnoseReport(TriageReport):
     """False after a success in which no training was seen, so that nothing could be judged."""
     checks: list[Checked] = field(default_factory=list)
     """After a success: what came of each detector."""
-    data: list[DataFile] = field(default_factory=list)
+    data: list[CheckedFile] = field(default_factory=list)
     remedy: Remedy | None = None
     forward: Remedy | None = None
     """Pins that work too, by moving the caller up to the package as it is installed."""

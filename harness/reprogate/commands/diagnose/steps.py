@@ -12,8 +12,7 @@ from reprogate.api.findings import Finding
 from reprogate.api.stops import Skip, Unjudged
 from reprogate.causes.engine import explain_failure, explain_success
 from reprogate.causes.pasted_environment import Environment
-from reprogate.commands.confirmation import confirm_with_doctor, reranked
-from reprogate.commands.diagnose.data_files import DataFiles
+from reprogate.commands.confirmation import DataFiles, confirm_with_doctor, reranked
 from reprogate.commands.diagnose.observed_run import DiagnosedRun, observed
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport
 from reprogate.data.options import ReadOptions
