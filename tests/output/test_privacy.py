@@ -10,8 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reprogate.output.privacy.private_rows import PrivateRows
-from reprogate.output.privacy.signatures import private_signature
+from reprogate.output.privacy.private_rows import PrivateRows, private_signature
 from reprogate.project.stored.signatures import is_same
 
 ROW = "Zelda Quorn wrote about case 0 call 555-867-5309 Müller"

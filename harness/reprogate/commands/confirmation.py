@@ -89,8 +89,7 @@ def confirm_with_data(
 
 def confirm_with_doctor(diagnoses: list[Finding], catalogue: Catalogue, python: Path) -> None:
     """Run ``doctor`` on the interpreter, and take its fixes for each fault that it finds."""
-    from reprogate.doctor.checklist import run_checks
-    from reprogate.doctor.surveying import survey_python
+    from reprogate.doctor.surveying import run_checks, survey_python
 
     report = run_checks(survey_python(python, gpu=0), catalogue.checks.values())
     for diagnosis in diagnoses:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from reprogate import __version__
 from reprogate.api.findings import Finding, Severity
-from reprogate.doctor.checklist import CheckNotes
+from reprogate.doctor.surveying import CheckNotes
 from reprogate.errors import GREEN, RED
 from reprogate.project.report import SEVERITY_STYLES, Note, Report, Section, count_of, totals
 

@@ -4,8 +4,7 @@ import re
 import threading
 from pathlib import Path
 
-from reprogate.doctor.checklist import Checklist, run_checks
-from reprogate.doctor.surveying import survey_folder, survey_python
+from reprogate.doctor.surveying import Checklist, run_checks, survey_folder, survey_python
 from reprogate.envs.devices import cuda_here
 from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.project.plugins import Catalogue, project_catalogue

@@ -8,9 +8,9 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from reprogate.api.findings import Finding
-from reprogate.doctor.checklist import Checklist, make_report
 from reprogate.doctor.probe_findings import read_probes
 from reprogate.doctor.probing import Probed
+from reprogate.doctor.surveying import Checklist, make_report
 from reprogate.envs.container import Container
 from reprogate.envs.devices import gpus_up_to, visible_gpus
 from reprogate.envs.executors.local import WORKER_ENVIRON

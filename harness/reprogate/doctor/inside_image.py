@@ -8,7 +8,6 @@ import json
 import sys
 
 from reprogate.api.declarations import declared
-from reprogate.doctor.checklist import run_check
 from reprogate.runtime.protocol import ChecksLaunch
 
 
@@ -22,7 +21,7 @@ def main(launch: ChecksLaunch) -> None:
             "which need 3.10. Run its cells instead, or name a newer one with --python."
         )
     from reprogate.doctor import probing
-    from reprogate.doctor.surveying import survey_python
+    from reprogate.doctor.surveying import run_check, survey_python
 
     checks = [
         check

@@ -34,9 +34,9 @@ def run_probes(survey: Survey, timeout: float) -> Iterator[Probed]:
     devices = ["cpu" if survey.gpu is None else "gpu", str(len(visible_gpus()))]
     probes = {"torch": ["torch", *devices], "onnxruntime": ["ort", *devices]}
     probes = {package: each for package, each in probes.items() if survey.find(package)}
-    for module in (each for each in STACK if survey.find(f"{each}/__init__.py")):
-        lazy = [*LAZY_NAMES, *LAZY_WITH_TORCH * ("torch" in probes)]
-        probes[module] = ["import", module, *lazy * (module == "transformers")]
+    probes |= {name: ["import", name] for name in STACK if survey.find(f"{name}/__init__.py")}
+    if "transformers" in probes:
+        probes["transformers"] += LAZY_NAMES + LAZY_WITH_TORCH if "torch" in probes else LAZY_NAMES
     with ThreadPoolExecutor(min(_MOST_AT_ONCE, os.cpu_count() or 1)) as pool:
         ended = threading.Event()
         try:

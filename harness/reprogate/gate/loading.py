@@ -17,10 +17,9 @@ from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.envs.devices import Capacity, local_capacity
 from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.gate.names import select
-from reprogate.gate.plan import check_fit, follows_run, own_tasks
 from reprogate.gate.recording import last_failed, load_baseline
 from reprogate.gate.request import Request
-from reprogate.gate.tasks import Tasks
+from reprogate.gate.tasks import Tasks, check_fit, follows_run, own_tasks
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.config.variables import require_values

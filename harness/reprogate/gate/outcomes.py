@@ -12,8 +12,7 @@ from reprogate.causes import engine
 from reprogate.causes.ranking import fits
 from reprogate.causes.signature import signature
 from reprogate.gate.loading import Run
-from reprogate.output.privacy.private_rows import PrivateRows, Quotations
-from reprogate.output.privacy.signatures import private_signature
+from reprogate.output.privacy.private_rows import PrivateRows, Quotations, private_signature
 from reprogate.project.plugins import Catalogue
 from reprogate.project.stored.cell_key import CONTROL, CellKey
 from reprogate.project.stored.predictions import Confusion, Marks

@@ -1,9 +1,10 @@
 """``reprogate.run``: the ``run`` command as a function."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from reprogate.api.names import check_list
 from reprogate.data.options import ReadOptions, spell_columns
@@ -11,6 +12,15 @@ from reprogate.gate.request import Request
 from reprogate.gate.steps import run_quietly
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.stored.results import Results
+from reprogate.project.stored.selection import Axes
+
+_CONVERSIONS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("config", "data", "eval", "baseline", "tokenizer", "python"), Path),
+    "encoder": os.fspath,
+    "text": str,
+    "text_pair": str,
+    "label": spell_columns,
+}
 
 
 def run(
@@ -54,44 +64,14 @@ def run(
 
     :raises UsageError: where the command exits with 2.
     """
-    axes = {"scenarios": scenarios, "targets": targets, "envs": envs, "devices": devices}
-    for axis, names in axes.items():
-        check_list(axis, names)
-    text, text_pair = (None if column is None else str(column) for column in (text, text_pair))
-    request = Request(
-        config=None if config is None else Path(config),
-        scenarios=scenarios,
-        targets=targets,
-        envs=envs,
-        devices=devices,
-        data=None if data is None else Path(data),
-        eval=None if eval is None else Path(eval),
-        reading=ReadOptions(
-            text,
-            spell_columns(label),
-            format,
-            encoding,
-            separator,
-            quote,
-            header,
-            skip_lines,
-            sheet,
-            task,
-            text_pair,
-            split,
-        ),
-        baseline=None if baseline is None else Path(baseline),
-        update_baseline=update_baseline,
-        force=force,
-        last_failed=last_failed,
-        jobs=jobs,
-        timeout=timeout,
-        isolation=isolation,
-        executor=executor,
-        shard=shard,
-        tokenizer=None if tokenizer is None else Path(tokenizer),
-        encoder=None if encoder is None else os.fspath(encoder),
-        python=None if python is None else Path(python),
-    )
+    flags = dict(locals())  # each keyword is a field of Request or of ReadOptions
+    del flags["show_private"]
+    for axis in Axes.model_fields:
+        check_list(axis, flags[axis])
+    for name, convert in _CONVERSIONS.items():
+        if flags[name] is not None:
+            flags[name] = convert(flags[name])
+    reading = ReadOptions(**{field.name: flags.pop(field.name) for field in fields(ReadOptions)})
+    request = Request(**flags, reading=reading)
     door = ResultsDoor(show_private)
     return door.share(run_quietly(request, door=door))

@@ -8,20 +8,17 @@ from pathlib import Path
 
 from reprogate.errors import GREEN, RED, UsageError
 from reprogate.gate.gating import unobserved, was_tested
-from reprogate.output.privacy.door import Door
-from reprogate.output.privacy.private_rows import is_plain_text
+from reprogate.gate.migrations import upgrade_baseline
 from reprogate.project.config.project import Project
 from reprogate.project.documents import read_document
 from reprogate.project.files import write_atomically
 from reprogate.project.journal import Journal
 from reprogate.project.stored.baseline import Baseline, Recorded
 from reprogate.project.stored.cell_key import CONTROL, CellKey
-from reprogate.project.stored.migrations import Migration
 from reprogate.project.stored.results import Results
 from reprogate.project.stored.signatures import is_same
 
 _UNFIT = ("error", "flaky", "lost")
-MIGRATION = Migration(Door().hide, is_plain_text)
 
 
 def load_baseline(path: Path, may_be_absent: bool = False) -> Baseline:
@@ -31,7 +28,7 @@ def load_baseline(path: Path, may_be_absent: bool = False) -> Baseline:
         raise UsageError(f"baseline {path} does not exist. Record it with --update-baseline.")
     remedy = "Restore it from version control, or delete it and use --update-baseline."
     baseline = read_document(path, Baseline, "baseline", remedy)
-    MIGRATION.upgrade_baseline(baseline)
+    upgrade_baseline(baseline)
     return baseline
 
 

@@ -11,7 +11,8 @@ from reprogate.gate.gating import (
     share_control_faults,
     unreported_metrics,
 )
-from reprogate.gate.recording import MIGRATION, load_baseline
+from reprogate.gate.migrations import upgrade_results
+from reprogate.gate.recording import load_baseline
 from reprogate.gate.shards import absence, join_shards
 from reprogate.gate.verdicts import set_verdict
 from reprogate.project.documents import read_document
@@ -53,7 +54,7 @@ def load_results(paths: Sequence[Path], baseline: Path | None, to_record: bool =
 def _read(path: Path) -> Results:
     remedy = "Give a file that `reprogate run --json` wrote."
     results = read_document(path, Results, "results", remedy)
-    MIGRATION.upgrade_results(results)
+    upgrade_results(results)
     return results
 
 

@@ -16,7 +16,7 @@ from reprogate.gate.gating import (
     unreported_metrics,
 )
 from reprogate.gate.loading import Run, load
-from reprogate.gate.plan import Machines, Plan, Planner
+from reprogate.gate.plan import Plan, Planner
 from reprogate.gate.request import Request
 from reprogate.gate.shards import code_state, take_shard
 from reprogate.output.privacy.results_door import ResultsDoor
@@ -47,24 +47,7 @@ def run_quietly(
 
 def plan(run: Run) -> Plan:
     """List the cells that this run executes: all that are selected, or its shard of them."""
-    request, tasks = run.request, run.tasks
-    machines = Machines(
-        functools.cache(functools.partial(tasks.features, run.pool)),
-        functools.partial(tasks.servable, run.pool),
-        run.capacity.gpus,
-        run.capacity.gpu_advice,
-    )
-    whole = Planner(
-        run.project.config,
-        run.catalogue,
-        run.selection,
-        machines,
-        tasks.task,
-        has_data=request.data is not None,
-        recorded=run.baseline.cells if run.baseline else (),
-        with_control=request.update_baseline,
-        with_naive=request.with_naive,
-    ).plan()
+    request, whole = run.request, Planner(run).plan()
     if request.shard_numbers is None:
         return whole
     baseline = run.baseline and run.baseline.model_dump()

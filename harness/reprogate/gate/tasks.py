@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import cast
 
 from reprogate.api.declarations import Pool
+from reprogate.api.scenario import Scenario
 from reprogate.api.target import DEVICE
 from reprogate.api.tasks import PLAIN
-from reprogate.api.tasks.base import Task as RowsTask
+from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Trial
-from reprogate.gate.plan import task_of
+from reprogate.errors import UsageError
 from reprogate.project.config.envs import IMAGE_PYTHON, EnvConfig
-from reprogate.project.config.project import Project
+from reprogate.project.config.project import Config, Project
 from reprogate.project.config.targets import TargetConfig
 from reprogate.project.plugins import Catalogue
 from reprogate.project.stored.cell_key import CONTROL, CPU, CURRENT, CellKey
 from reprogate.runtime.command_words import python_program
 from reprogate.runtime.protocol import Answer, Env, Launch, ModelTarget
-from reprogate.runtime.protocol import Request as Task
+from reprogate.runtime.protocol import Request as WorkerTask
 from reprogate.system.venv import Venv
 
 
@@ -54,7 +55,7 @@ def _portable(path: str, root: Path) -> str:
     return os.path.relpath(path, root) if Path(path).is_relative_to(root) else path
 
 
-def submit(pool: Pool, task: Task) -> Answer:
+def submit(pool: Pool, task: WorkerTask) -> Answer:
     """Run a task. To an executor, which may be a plugin's, both messages are opaque JSON."""
     return cast(Answer, pool.run(dict(task)))
 
@@ -69,7 +70,7 @@ class Tasks:
     timeout: float
     fresh: bool
     tokenizer: str | None
-    task: RowsTask = PLAIN  # of the data file, or as --task chose
+    task: Task = PLAIN  # of the data file, or as --task chose
     encoder: str | None = None  # as --encoder chose
     python: Path | None = None  # of the environment `current`, as --python chose
 
@@ -82,7 +83,7 @@ class Tasks:
             functools.partial(describe_env, project, catalogue, current=self.python)
         )
 
-    def for_cell(self, key: CellKey, fresh: bool = False) -> Task:
+    def for_cell(self, key: CellKey, fresh: bool = False) -> WorkerTask:
         scenario = self.catalogue.scenarios[key.scenario]
         use = scenario.data_for(key.variant)
         trial = self.trials.get("listed" if scenario.model and use != "generated" else use)
@@ -146,7 +147,7 @@ class Tasks:
                 return table.encoder
         return None
 
-    def _task(self, target: str | None, env: str, preload: Sequence[str] = ()) -> Task:
+    def _task(self, target: str | None, env: str, preload: Sequence[str] = ()) -> WorkerTask:
         own, declared = self._own(target), None
         if target and not (own or self._model(target)):
             declared = self.catalogue.reference("targets", target)
@@ -173,7 +174,7 @@ class Tasks:
             warm=target if warm else None,
             temp=None,
         )
-        return Task(
+        return WorkerTask(
             launch=launch,
             plugin_target=declared,
             own_target=own.for_worker(target) if own and target else None,
@@ -183,3 +184,35 @@ class Tasks:
             is_users=self.is_users(target),
             writable=[_portable(each, self.project.root) for each in self.project.writable(target)],
         )
+
+
+def own_tasks(config: Config, chosen: list[str]) -> dict[str, Task]:
+    """Return the task of each of the user's own targets: the ``chosen`` ones, or else all."""
+    tasks = {name: own_task(config, name) for name in chosen or config.targets}
+    return {name: task for name, task in tasks.items() if task}
+
+
+def own_task(config: Config, target: str | None) -> Task | None:
+    table = config.targets.get(target or "")
+    return table.rows_task if table and table.is_program else None
+
+
+def task_of(key: CellKey, scenario: Scenario, config: Config, of_run: Task) -> Task:
+    """Return a cell's task: its target's own, the data's, or else its scenario's first."""
+    return own_task(config, key.target) or (of_run if key.data else scenario.first_task)
+
+
+def follows_run(scenario: Scenario, of_run: Task) -> bool:
+    """Say whether a scenario generates its rows for the run's task, and so is named after it."""
+    return of_run != PLAIN and scenario.accepts(of_run)
+
+
+def check_fit(own: dict[str, Task], of_run: Task, source: str) -> None:
+    """Refuse rows that a target would misread."""
+    for name, task in own.items():
+        if task != of_run:
+            keys = "`task`" if task.name != of_run.name else "`text_pair`"
+            raise UsageError(
+                f"{source} is {of_run}, and the target {name} is {task}. Set the target's {keys}, "
+                "read the rows otherwise with --task or --text, or choose another --target."
+            )

@@ -16,23 +16,21 @@ _Document = TypeVar("_Document", bound="Document")
 
 
 class Part(BaseModel):
-    """A part of a document."""
+    """The base of every stored model. Its fields' docstrings go into the JSON schemas."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
 
-class ConfigTable(BaseModel):
+class ConfigTable(Part):
     """A table of the config."""
 
-    model_config = ConfigDict(
-        extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class Document(BaseModel):
+class Document(Part):
     """A JSON file that reprogate writes, and validates when it reads it back."""
 
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
 

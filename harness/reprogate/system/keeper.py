@@ -117,11 +117,9 @@ class _Keeper:
         assert self._program.store and self._root
         view = View.load(self._program.store)
         try:
-            from .tracing import calls, machine, ptrace
+            from .tracing import calls, ptrace
 
-            tracer = ptrace.Tracer(
-                machine.MACHINES[os.uname().machine], calls.Calls(view).handlers()
-            )
+            tracer = ptrace.Tracer(calls.Calls(view).handlers())
             ptrace.seize(self._root)
         except (ImportError, AttributeError, KeyError, OSError) as error:
             _report(problems, CANNOT_PROTECT, error)
@@ -178,12 +176,12 @@ def _become(program: KeptProgram, problems: int, body: Callable[[], object] | No
     stage = CANNOT_PROTECT
     try:
         if program.store:
-            from .tracing import calls, machine, ptrace
+            from .tracing import calls, ptrace
 
             # The kernel would write a core file past the view.
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             names = list(calls.Calls(View(program.store, ())).handlers())
-            ptrace.stop_at(machine.MACHINES[os.uname().machine], names)
+            ptrace.stop_at(names)
             os.stat(MARK)
         stage = CANNOT_RUN
         os.chdir(program.folder)

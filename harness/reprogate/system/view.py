@@ -160,7 +160,7 @@ class View:
         self._names.setdefault(folder, set()).add(name)
 
     def hide(self, path: str) -> str:
-        """Make a path lead nowhere. Give the real place that it has from now on."""
+        """Make a path lead nowhere. Return the real place that it has from now on."""
         self._take_below(path)
         slot = self._new_slot(path)
         self.put(path, slot)
@@ -274,7 +274,7 @@ class View:
         return not (place.is_folder and any((f + "/").startswith(inside) for f in self._names))
 
     def _take_below(self, path: str) -> dict[str, str]:
-        """Take the entries within a folder out of the table. Give them by the rest of each path."""
+        """Take the entries within a folder out of the table. Return them by relative path."""
         taken = {}
         for folder in [f for f in self._names if (f + "/").startswith(path + "/")]:
             for inner in (f"{folder}/{name}" for name in self._names.pop(folder)):

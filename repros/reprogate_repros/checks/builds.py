@@ -123,16 +123,11 @@ def _load_files(name: str, loader: Loader, files: list[Path]) -> Build:
     for provider in (path for path in lazy if "providers_cuda" in path.name):
         # Newer releases open cuDNN only for the operators that have no kernel of their own.
         if build.cudnn is None and (build.cuda or 0) >= 12:
-            trial = copy.deepcopy(build.on_gpu)
-            trial.load(
-                provider, ["cudnn64_9.dll" if provider.suffix == ".dll" else "libcudnn.so.9"]
-            )
-            lacking = [n for n in trial.missing if n not in build.on_gpu.missing]
-            build.optional["an operator that needs cuDNN, such as Conv or LSTM"] = lacking
+            cudnn = "cudnn64_9.dll" if provider.suffix == ".dll" else "libcudnn.so.9"
+            operator = "an operator that needs cuDNN, such as Conv or LSTM"
+            build.optional[operator] = build.on_gpu.would_lack(provider, [cudnn])
     for provider in others:
-        trial = copy.deepcopy(build.on_gpu)
-        trial.load(provider)
-        build.optional[provider.name] = [n for n in trial.missing if n not in build.on_gpu.missing]
+        build.optional[provider.name] = build.on_gpu.would_lack(provider)
     return build
 
 

@@ -43,6 +43,10 @@ def pip(survey: Survey, *words: str) -> str:
     return _command(survey, "uv", "pip", words[0], "--python", str(survey.python), *kept)
 
 
+def uninstall(survey: Survey, *names: str) -> str:
+    return pip(survey, "uninstall", "--yes", *names)
+
+
 def reinstall(survey: Survey, *names: str) -> str:
     """Install the same builds again. Without its ``+cpu``, a pin would bring a CUDA build."""
     pins = (f"{name}=={survey.packages[name]}" for name in names)
@@ -62,7 +66,7 @@ def remove_wheels(survey: Survey, names: Sequence[str], in_use: Iterable[Path], 
     lost = set().union(*(files.pop(name, ()) for name in names))
     twins = [name for name, own in files.items() if own & lost]
     orphans = lost.difference(*files.values()).intersection(path.resolve() for path in in_use)
-    steps = [pip(survey, "uninstall", "--yes", *names)]
+    steps = [uninstall(survey, *names)]
     if twins:
         steps.append(reinstall(survey, *twins))
     steps += (supply(survey, path.name, cuda) for path in sorted(orphans))

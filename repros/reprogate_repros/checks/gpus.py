@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import re
@@ -18,6 +19,8 @@ from reprogate_repros.checks.packages import ort_distributions
 _DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
 _STARTED_OR_NO_DEVICE = (0, 100, 101)  # what cuInit gives where only the choice of GPUs is wrong
+# A warning, or an error under --require cuda.
+_blocker = functools.partial(Finding, severity="warning", blocks_cuda=True)
 
 
 class _Gpu(NamedTuple):
@@ -34,17 +37,10 @@ def cuda_builds(survey: Survey) -> Iterator[Finding | str]:
     wanted = survey.gpu is not None or (survey.python and survey.cuda().gpus)
     if not builds and wanted:
         fix = fixes.pip(survey, "install", "torch")
-        yield Finding(
-            "cpu-only-build",
-            "neither torch nor ORT is installed",
-            fix,
-            severity="info",
-            blocks_cuda=True,
-        )
+        yield _blocker("cpu-only-build", "neither torch nor ORT is installed", fix, severity="info")
     for build in lacking if wanted else ():
         message = f"{build.name} is a CPU-only build, and cannot use a GPU"
-        fix = _gpu_build(survey, build)
-        yield Finding("cpu-only-build", message, fix, severity="warning", blocks_cuda=True)
+        yield _blocker("cpu-only-build", message, _gpu_build(survey, build))
 
 
 def driver(survey: Survey) -> Iterator[Finding | str]:
@@ -90,7 +86,7 @@ def _no_driver(survey: Survey, nvml: Driver) -> Finding:
         )
     elif "permission" in " ".join(nvml.refusals).lower():
         fix = "Give this user or container access to the /dev/nvidia* devices."
-    return Finding("cuda-driver", message, fix, _DRIVER, "warning", blocks_cuda=True)
+    return _blocker("cuda-driver", message, fix, _DRIVER)
 
 
 def _completed(nvml: Driver, name: str, uuid: str, architecture: int) -> _Gpu:
@@ -113,13 +109,11 @@ def _driver_suits(cuda: int | None, version: str | None, build: Build) -> Findin
     needs = f"driver {least}" if least else "a newer driver"
     compat = glob.glob(f"/usr/local/cuda-{build.cuda}*/compat")
     instead = f" On a data-centre GPU, {compat[0]} on LD_LIBRARY_PATH may do." if compat else ""
-    return Finding(
+    return _blocker(
         "cuda-driver",
         f"{build.name} is built for CUDA {build.cuda}, which needs {needs}, not "
         f"{version or f'one for CUDA {cuda}'}",
         f"Upgrade the driver, or install a build for an older CUDA.{instead}",
-        severity="warning",
-        blocks_cuda=True,
     )
 
 
@@ -176,5 +170,4 @@ def _gpu_build(survey: Survey, build: Build) -> str:
     if not owners:
         return "Use the GPU package, such as Microsoft.ML.OnnxRuntime.Gpu or TorchSharp-cuda-linux."
     twin = "onnxruntime-training" if "training" in owners[0] else "onnxruntime-gpu"
-    remove = fixes.pip(survey, "uninstall", "--yes", *owners)
-    return f"{remove} && {fixes.pip(survey, 'install', twin)}"
+    return f"{fixes.uninstall(survey, *owners)} && {fixes.pip(survey, 'install', twin)}"

@@ -13,9 +13,8 @@ from packaging.utils import canonicalize_name
 
 from reprogate import Finding, Survey
 from reprogate_repros.checks import fixes, knowledge
-from reprogate_repros.checks.binaries import read_binary
 from reprogate_repros.checks.builds import Build, find_builds, wheel_folders
-from reprogate_repros.checks.loader import loader_cache
+from reprogate_repros.checks.loader import loader_cache, read_binary
 
 _MSVC = re.compile(r"(?i)msvcp|vcruntime|vcomp|concrt")
 _FRAMEWORK = re.compile(

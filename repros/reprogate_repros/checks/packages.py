@@ -64,9 +64,7 @@ def packages(survey: Survey) -> Iterator[Finding | str]:
             "package-clash",
             f"{' and '.join(owners)} own the same files: the last installed wins, and removing "
             "one breaks the other",
-            " && ".join(
-                [fixes.pip(survey, "uninstall", "--yes", *owners), fixes.reinstall(survey, keep)]
-            ),
+            f"{fixes.uninstall(survey, *owners)} && {fixes.reinstall(survey, keep)}",
         )
     elif gone:
         yield Finding(

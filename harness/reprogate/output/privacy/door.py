@@ -38,10 +38,8 @@ _INFLECTED = re.compile(
     r"^(?:lib(?=[a-z]{4,}$)|(?=[a-z]{4,}(?:s|ed|ing|ly)$))([a-z]+?)(?:s|ed|ing|ly)?$"
 )
 _GAP = re.compile(rf"{DATA}(?:[^\w\n<'\"]{{0,2}}{DATA})+")
-_LONGEST_NUMBERS, _LONGEST_LETTERS = (
-    6,
-    2,
-)  # in a row. More may be a text, as ids or letter by letter.
+# In a row. More may be a text, as ids or letter by letter.
+_LONGEST_NUMBERS, _LONGEST_LETTERS = 6, 2
 _WORDS_OF_A_ROW = 15  # of which at least one is not public
 
 # A number may be an account's or a telephone's. These places show that it measures something.

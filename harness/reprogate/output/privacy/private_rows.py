@@ -13,6 +13,9 @@ from pathlib import Path
 
 from ahocorasick_rs import AhoCorasick
 
+from reprogate.causes.signature import signature
+from reprogate.project.stored.signatures import checksum, hashed
+
 # Every signature is made with the rules of Quotations: changing one turns known failures red.
 Span = tuple[int, int]
 _Suspect = tuple[Span, str]  # it is a quotation if the rows hold this string
@@ -28,6 +31,7 @@ _IDENTIFYING = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|\b(?=\w*\d{3})\w{6,}")
 _PUBLIC = {"text", "label", "labels", "loss", "logits", "nan", "none", "null", "na", "n a"}
 _PUBLIC |= {"float", "str", "int", "list", "dict", "nonetype", "cpu", "cuda"}
 _PIECE = 1 << 18
+_OWN_WORDING = ("wrong result", "signal", "timeout")  # kinds of failure that reprogate words
 
 
 class Haystack:
@@ -253,3 +257,19 @@ def _letters(text: str) -> str:
     return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKD", text.upper().casefold())).replace(
         " ", ""
     )
+
+
+def private_signature(
+    kind: str, message: str, rows: PrivateRows, code: str = ""
+) -> tuple[str, str | None]:
+    """Return a signature that holds nothing of the rows, and the full one's checksum if hashed.
+
+    It stays readable only if it is made of plain words. A large file hides most words of any
+    message, so the failing line's ``code`` helps to tell failures apart.
+    """
+    full = signature(kind, rows.quotations.hide(message))
+    hidden = signature(kind, rows.hide(message, code))
+    is_own = kind in _OWN_WORDING and "refused valid data" not in message
+    if full == hidden and is_plain_text(full) and (is_own or not rows.shares_a_phrase(full)):
+        return full, None
+    return hashed(full, f"{hidden} {code}"), checksum(full)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, Field, field_serializer, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from reprogate.api.cell import STEPS, UNJUDGED
 from reprogate.api.findings import Where
@@ -175,7 +175,6 @@ class Shards(Part):
 class Results(Document):
     """The results of a run."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
     OWN: ClassVar = {
         *("summary", "problems", "faults", "environments", "selections", "required", "shards"),
     }

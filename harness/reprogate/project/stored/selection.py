@@ -1,11 +1,12 @@
 """What a run is asked for: which cells, which must be tested, and how far metrics may move."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from reprogate.project.documents import ConfigTable
+from reprogate.project.documents import ConfigTable, Part
 from reprogate.project.stored.cell_key import CellKey
 
 
@@ -21,10 +22,8 @@ def selects(selector: str, key: CellKey) -> bool:
     return key.scenario == scenario and variant in (None, key.variant or "", key.full_variant)
 
 
-class Axes(BaseModel):
+class Axes(Part):
     """Names on each axis of the matrix."""
-
-    model_config = ConfigDict(defer_build=True)
 
     scenarios: list[str] = []
     targets: list[str] = []
@@ -33,15 +32,13 @@ class Axes(BaseModel):
 
     def each(self) -> Iterator[tuple[str, str, Callable[[CellKey], bool]]]:
         """Yield ``(axis, name, predicate)`` for each name. The predicate matches its cells."""
-
-        def test(axis: str, name: str) -> Callable[[CellKey], bool]:
-            if axis == "scenario":
-                return lambda key: selects(name, key)
-            return lambda key: bool(getattr(key, axis) == name)
-
         for axis in ("scenario", "target", "env", "device"):
             for name in getattr(self, f"{axis}s"):
-                yield axis, name, test(axis, name)
+                yield axis, name, partial(_is_on_axis, axis, name)
+
+
+def _is_on_axis(axis: str, name: str, key: CellKey) -> bool:
+    return selects(name, key) if axis == "scenario" else getattr(key, axis) == name
 
 
 class Selection(Axes):

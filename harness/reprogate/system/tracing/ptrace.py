@@ -9,8 +9,7 @@ import os
 import signal
 import struct
 from collections.abc import Callable, Mapping
-
-from .machine import LAST_KNOWN_CALL, Machine
+from typing import NamedTuple
 
 _CONTINUE, _TO_CALL_EXIT, _GET_REGISTERS, _SET_REGISTERS = 7, 24, 0x4204, 0x4205
 _SEIZE, _LISTEN = 0x4206, 0x4208
@@ -34,6 +33,56 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _libc.ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
 
 
+class Machine(NamedTuple):
+    """What differs between processors: the numbers of system calls, and their registers.
+
+    The sources are Linux's ``unistd_64.h``, ``asm-generic/unistd.h`` and ``user_regs_struct``.
+    """
+
+    audit: int  # how seccomp names it
+    calls: dict[str, int]
+    registers: int  # how many there are. The other fields are indexes among them.
+    number: int
+    arguments: tuple[int, ...]
+    result: int
+    stack: int
+
+
+def _numbers(text: str) -> dict[str, int]:
+    words = text.split()
+    return dict(zip(words[::2], map(int, words[1::2])))
+
+
+_LAST_KNOWN_CALL = 462  # later ones, such as setxattrat, may change files in ways unknown here
+_EVERYWHERE = "io_uring_setup 425 openat2 437 faccessat2 439 fchmodat2 452"
+_X86_64 = """
+    open 2 stat 4 lstat 6 access 21 connect 42 bind 49 execve 59 truncate 76 getdents 78 getcwd 79
+    chdir 80 rename 82 mkdir 83 rmdir 84 creat 85 link 86 unlink 87 symlink 88 readlink 89 chmod 90
+    fchmod 91 chown 92 fchown 93 lchown 94 utime 132 mknod 133 statfs 137 setxattr 188 lsetxattr 189
+    fsetxattr 190 getxattr 191 lgetxattr 192 listxattr 194 llistxattr 195 removexattr 197
+    lremovexattr 198 fremovexattr 199 getdents64 217 utimes 235 inotify_add_watch 254 openat 257
+    mkdirat 258 mknodat 259 fchownat 260 futimesat 261 newfstatat 262 unlinkat 263 renameat 264
+    linkat 265 symlinkat 266 readlinkat 267 fchmodat 268 faccessat 269 utimensat 280
+    open_by_handle_at 304 renameat2 316 seccomp 317 execveat 322 statx 332
+"""
+_AARCH64 = """
+    setxattr 5 lsetxattr 6 fsetxattr 7 getxattr 8 lgetxattr 9 listxattr 11 llistxattr 12
+    removexattr 14 lremovexattr 15 fremovexattr 16 getcwd 17 inotify_add_watch 27 mknodat 33
+    mkdirat 34 unlinkat 35 symlinkat 36 linkat 37 renameat 38 statfs 43 truncate 45 faccessat 48
+    chdir 49 fchmod 52 fchmodat 53 fchownat 54 fchown 55 openat 56 getdents64 61 readlinkat 78
+    newfstatat 79 utimensat 88 bind 200 connect 203 execve 221 open_by_handle_at 265 renameat2 276
+    seccomp 277 execveat 281 statx 291
+"""
+_MACHINES = {
+    "x86_64": Machine(
+        0xC000003E, _numbers(_X86_64 + _EVERYWHERE), 27, 15, (14, 13, 12, 7, 9, 8), 10, 19
+    ),
+    "aarch64": Machine(
+        0xC00000B7, _numbers(_AARCH64 + _EVERYWHERE), 34, 8, (0, 1, 2, 3, 4, 5), 0, 31
+    ),
+}
+
+
 def _checked(result: int) -> None:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
@@ -44,14 +93,15 @@ def seize(pid: int) -> None:
     _checked(_libc.ptrace(_SEIZE, pid, None, _OPTIONS))
 
 
-def stop_at(machine: Machine, names: list[str]) -> None:
+def stop_at(names: list[str]) -> None:
     """In a traced process: have these calls wait for the tracer, for good."""
+    machine = _MACHINES[os.uname().machine]
     program = [
         (_LOAD, 0, 0, 4),
         (_IF_EQUAL, 1, 0, machine.audit),
         (_RETURN, 0, 0, _NOT_IMPLEMENTED),
         (_LOAD, 0, 0, 0),
-        (_IF_ABOVE, 0, 1, LAST_KNOWN_CALL),
+        (_IF_ABOVE, 0, 1, _LAST_KNOWN_CALL),
         (_RETURN, 0, 0, _NOT_IMPLEMENTED),
     ]
     for name in (each for each in (*names, *_REFUSED) if each in machine.calls):
@@ -108,7 +158,7 @@ class Call:
         self._registers[self._machine.arguments[index]] = value
 
     def push(self, content: bytes) -> int:
-        """Put bytes below the caller's stack, and give their address."""
+        """Put bytes below the caller's stack, and return their address."""
         top = self._saved[self._machine.stack] - _RED_ZONE
         address = (self._borrowed[-1][0] if self._borrowed else top) - len(content) & ~15
         self._borrowed.append((address, self.read(address, len(content))))
@@ -146,8 +196,8 @@ class Call:
 class Tracer:
     """Passes each stopped call to its handler. An ``OSError`` from that is the call's result."""
 
-    def __init__(self, machine: Machine, handlers: Mapping[str, Callable[[Call], None]]) -> None:
-        self.machine = machine
+    def __init__(self, handlers: Mapping[str, Callable[[Call], None]]) -> None:
+        self.machine = machine = _MACHINES[os.uname().machine]
         self._handlers = {machine.calls[n]: h for n, h in handlers.items() if n in machine.calls}
         self._running: dict[int, Call] = {}
         self._memory = 0, -1  # the last thread whose memory was opened, and the descriptor
@@ -156,7 +206,7 @@ class Tracer:
         self._vector = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), size)
 
     def follow(self, root: int) -> int:
-        """Serve the tree until its root ends, and give that one's wait status."""
+        """Serve the tree until its root ends, and return that one's wait status."""
         while True:
             thread, status = os.waitpid(-1, _WAIT_FOR_THREADS_TOO)
             if os.WIFSTOPPED(status):
