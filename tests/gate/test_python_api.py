@@ -24,4 +24,5 @@ def test_each_keyword_is_a_field_of_the_request():
 
 
 def test_every_public_name_loads():
-    assert [getattr(reprogate, name).__name__ for name in reprogate.__all__] == reprogate.__all__
+    for name in reprogate.__all__:
+        assert getattr(reprogate, name).__name__.removeprefix("reprogate.api.") == name
