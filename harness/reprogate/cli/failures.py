@@ -187,21 +187,19 @@ def reduce(
     """
     require_posix("reduce")
     from reprogate.commands.reduce.files import reduce_file
-    from reprogate.commands.reduce.probes import parse_settings
+    from reprogate.commands.reduce.probes import Settings
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import status, tell
 
     allowed = writable_paths(None, writable)
-    settings = parse_settings(words, match, budget, timeout, jobs, not no_scrub, allowed)
+    settings = Settings(words, match, budget, timeout, jobs, not no_scrub, allowed)
     paths = {"--out": out, "--bundle": bundle, "--json": json}
     door = Door(show_private)
     with Outputs(paths, [file, *files_named_by(words)], overwrite) as outputs:
         with status("reading") as show:
-            report, code = reduce_file(file, reading, settings, out, bundle, door, tell, show)
-        outputs.publish(report, door)
-    outputs.console.say(report.message)
-    raise typer.Exit(code)
+            report = reduce_file(file, reading, settings, out, bundle, door, tell, show)
+        raise typer.Exit(outputs.publish(report, door))
 
 
 def repro(

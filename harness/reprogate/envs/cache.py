@@ -32,6 +32,7 @@ from reprogate.system.venv import Venv
 
 Built = TypeVar("Built")
 _MARKER = "reprogate.json"
+_DAY = 24 * 3600
 _log = logging.getLogger("reprogate")
 
 
@@ -64,7 +65,7 @@ class Venvs:
             if recipe.requirements or recipe.packages:
                 installer.install(*flags, "--", *recipe.packages)
             installer.check_installed(recipe.packages)
-            borrow_bytecode(installer.venv, (entry.path for entry in entries() if entry.about))
+            borrow_bytecode(installer.folder, (entry.path for entry in entries() if entry.about))
             installer.compile_bytecode()
 
         indexes = find_indexes(recipe.root)
@@ -151,12 +152,12 @@ def _is_ready(venv: Path) -> bool:
 
 
 def _build(installer: Installer, about: str, build: Callable[[Installer], None]) -> None:
-    _clear(installer.venv)
+    _clear(installer.folder)
     try:
         build(installer)
-        (installer.venv / _MARKER).write_text(json.dumps({"about": about or "no packages"}))
+        (installer.folder / _MARKER).write_text(json.dumps({"about": about or "no packages"}))
     except BaseException:
-        _clear(installer.venv)
+        _clear(installer.folder)
         raise
 
 
@@ -191,9 +192,6 @@ def temporary_venv(
     finally:
         with contextlib.suppress(OSError):
             Entry(cache_folder() / key, None, 0).remove()
-
-
-_DAY = 24 * 3600
 
 
 class Listed(NamedTuple):

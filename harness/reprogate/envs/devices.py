@@ -11,6 +11,7 @@ from reprogate.errors import unknown
 from reprogate.project.stored.cell_key import CPU
 from reprogate.runtime.asking import Cuda, ask_cuda
 
+_MOST_DEFAULT_JOBS = 8
 _asking = threading.Lock()
 
 
@@ -54,9 +55,6 @@ def cuda_here() -> Cuda:
 def _ask_cuda(visible: str | None) -> Cuda:
     """``visible`` is only a key for the cache: Ray sets it anew for each task."""
     return ask_cuda()
-
-
-_MOST_DEFAULT_JOBS = 8
 
 
 class Capacity(NamedTuple):

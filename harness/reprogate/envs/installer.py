@@ -30,33 +30,23 @@ class Unreachable(Unavailable):
 
 
 @dataclass(frozen=True)
-class Installer:
-    """Runs uv on ``venv``. Children inherit ``lock``, so none is still writing in a rebuild."""
+class Installer(Venv):
+    """A venv that uv builds. Children inherit ``lock``, so none is still writing in a rebuild."""
 
-    venv: Path
     root: Path
     indexes: Indexes
     lock: int
     cancelled: threading.Event
 
-    @property
-    def python(self) -> Path:
-        return Venv(self.venv).python
-
-    @property
-    def site_packages(self) -> Path:
-        return Venv(self.venv).site_packages
-
     def create(self, interpreter: str) -> None:
-        self._uv("venv", "--no-project", "--python", interpreter, str(self.venv))
+        self._uv("venv", "--no-project", "--python", interpreter, str(self.folder))
 
     def install(self, *arguments: str) -> None:
         self._pip("install", *arguments)
 
-    def resolve(self, requirement: str, *arguments: str) -> str:
-        """Return the ``name==version`` that uv would install for a requirement, by itself."""
-        file = self.write("requirement.txt", [requirement])
-        return self.compile(file, "--no-deps", *arguments)[0]
+    def install_exactly(self, pins: Iterable[str]) -> None:
+        """Install these, and none of their dependencies."""
+        self.install("--no-deps", "--requirements", self.write("pins.txt", pins))
 
     def compile(self, file: str, *arguments: str) -> list[str]:
         """List all that uv would install for a requirements file."""
@@ -66,20 +56,21 @@ class Installer:
     def export(self) -> list[str]:
         """List the requirements of the ``uv.lock`` that was written into the venv's folder."""
         flags = ["--frozen", "--offline", "--no-config", "--all-packages", "--no-hashes"]
-        self._uv("export", "--project", str(self.venv), *flags, *self._output_flags())
+        self._uv("export", "--project", str(self.folder), *flags, *self._output_flags())
         return self._output()
 
     def write(self, name: str, lines: Iterable[str]) -> str:
         """Write a file for uv to read, and return its path."""
-        (self.venv / name).write_text("\n".join(lines), encoding="utf-8")
-        return str(self.venv / name)
+        (self.folder / name).write_text("\n".join(lines), encoding="utf-8")
+        return str(self.folder / name)
+
+    def versions(self) -> dict[str, str]:
+        found = importlib.metadata.distributions(path=[str(self.site_packages)])
+        return {canonicalize_name(each.name): each.version for each in found}
 
     def check_installed(self, requirements: Sequence[str]) -> None:
         """Raise if an installed version breaks its requirement: uv lets overrides win over pins."""
-        found = importlib.metadata.distributions(path=[str(self.site_packages)])
-        versions = {str(canonicalize_name(each.name)): each.version for each in found}
-        if wrong := next(unmet(requirements, versions), None):
-            need, have = wrong
+        for need, have in unmet(requirements, self.versions()):
             raise Unavailable(
                 f"{need} was asked for, and uv installed {have}. Remove it from uv's "
                 "override-dependencies or UV_OVERRIDE."
@@ -88,14 +79,14 @@ class Installer:
     def compile_bytecode(self) -> None:
         """Compile the venv's uncompiled files, ignoring errors: packages ship invalid ones."""
         self._run(
-            [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.venv / "lib")]
+            [str(self.python), "-I", "-m", "compileall", "-qq", "-j0", str(self.folder / "lib")]
         )
 
     def _output_flags(self) -> list[str]:
-        return ["--no-header", "--no-annotate", "--output-file", str(self.venv / "resolved.txt")]
+        return ["--no-header", "--no-annotate", "--output-file", str(self.folder / "resolved.txt")]
 
     def _output(self) -> list[str]:
-        lines = map(str.strip, (self.venv / "resolved.txt").read_text("utf-8").splitlines())
+        lines = map(str.strip, (self.folder / "resolved.txt").read_text("utf-8").splitlines())
         return [line for line in lines if line and not line.startswith(("#", "--"))]
 
     def _pip(self, command: str, *arguments: str) -> None:

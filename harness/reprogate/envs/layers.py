@@ -1,7 +1,6 @@
 """The venv for one probe: the releases under test, plus links to the pinned packages."""
 
 import contextlib
-import importlib.metadata
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from reprogate.envs.indexes import Indexes
 from reprogate.envs.installer import Installer, Unreachable
 from reprogate.envs.site_packages import (
     declared_requirements,
+    distribution_name,
     in_force,
     installed_directly,
     recorded_files,
@@ -93,8 +93,7 @@ def layer(
             _install(installer, change, fixed, [])
         if change.moves:
             _move_companions(installer, change, fixed, declared, python)
-        added = importlib.metadata.distributions(path=[str(own)])
-        versions = {str(canonicalize_name(each.name)): each.version for each in added}
+        versions = installer.versions()
         requires = declared_requirements([own])
         fixed = {name: each for name, each in fixed.items() if name not in versions}
         conflicts = [
@@ -110,7 +109,7 @@ def layer(
         metadata = list(own.glob("*.dist-info"))
         installed = {file for each in metadata for file in recorded_files(each)}
         for folder in pinned.paths:
-            _link_packages(folder, Venv(installer.venv), {*gone, *versions}, installed)
+            _link_packages(folder, installer, {*gone, *versions}, installed)
         return Layer(
             installer.python, versions, requires, conflicts, objections, metadata, pinned.python
         )
@@ -123,7 +122,7 @@ def _install(
 ) -> None:
     wanted = list(change.wanted.values())
     if change.exact:
-        installer.install("--no-deps", "--requirements", installer.write("pins.txt", wanted))
+        installer.install_exactly(wanted)
     else:
         excluded = ["--excludes", installer.write("pinned.txt", fixed)] if fixed else []
         wheels = [*moved, *(() if change.builds else change.wanted)]
@@ -180,7 +179,7 @@ def _link_packages(
     distributions = list(source.glob("*.dist-info"))
     for metadata in distributions:
         files = recorded_files(metadata)
-        same = canonicalize_name(metadata.name.partition("-")[0]) in replaced
+        same = distribution_name(metadata) in replaced
         # NVIDIA's wheels all hold one empty nvidia/__init__.py, so a small overlap is fine.
         if same or len(installed.intersection(files)) > 3:
             hidden |= {metadata.name, *files}

@@ -99,6 +99,8 @@ def _walk(uv: Installer, package: str, side: str, start: Version) -> Iterator[Ve
 
 
 def _resolve(uv: Installer, package: str, bound: str, *flags: str, wheel: bool = True) -> Version:
+    """Return the release that uv would install within a bound, whatever its dependencies."""
     binary = [f"--only-binary={package}"] if wheel else []
-    pin = uv.resolve(package + bound, *binary, *flags)
+    file = uv.write("requirement.txt", [package + bound])
+    pin = uv.compile(file, "--no-deps", *binary, *flags)[0]
     return Version(Version(pin.partition("==")[2].split()[0]).public)

@@ -16,6 +16,10 @@ from packaging.utils import canonicalize_name
 from reprogate.system.venv import Venv
 
 
+def distribution_name(metadata: Path) -> str:
+    return canonicalize_name(metadata.name.partition("-")[0])
+
+
 def recorded_files(metadata: Path) -> list[str]:
     """List a distribution's files, relative to the folder that holds its ``.dist-info``."""
     with contextlib.suppress(OSError), (metadata / "RECORD").open(encoding="utf-8") as record:
@@ -26,7 +30,7 @@ def recorded_files(metadata: Path) -> list[str]:
 def installed_directly(paths: Iterable[Path]) -> set[str]:
     """Name the distributions that came from a file, a folder or a URL, and not from an index."""
     notes = (each for path in paths for each in path.glob("*.dist-info/direct_url.json"))
-    return {canonicalize_name(each.parent.name.partition("-")[0]) for each in notes}
+    return {distribution_name(each.parent) for each in notes}
 
 
 def declared_requirements(paths: Iterable[Path]) -> dict[str, list[str]]:
@@ -40,7 +44,7 @@ def declared_requirements(paths: Iterable[Path]) -> dict[str, list[str]]:
         ):
             header = itertools.takewhile(lambda line: line != "\n", file)
             needs = [line[14:].strip() for line in header if line.startswith("Requires-Dist:")]
-            found.setdefault(canonicalize_name(metadata.parent.name.partition("-")[0]), needs)
+            found.setdefault(distribution_name(metadata.parent), needs)
     return found
 
 

@@ -69,7 +69,7 @@ class Catalogue:
         return self.faults.get(finding.fault or "") or Fault("unknown", cause="", fix="")
 
     def fault_found_by(self, check: str) -> str | None:
-        """Give the id of the fault that declares one of reprogate's own checks in ``found_by``."""
+        """Return the id of the fault that declares a check of the core's in ``found_by``."""
         for fault in self.faults.values():
             if check in fault.found_by:
                 return fault.id

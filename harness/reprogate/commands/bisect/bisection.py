@@ -1,58 +1,24 @@
-"""Finding the release of one package at which something changes."""
+"""The two searches: among one package's releases, and first among the changes of a lock file."""
 
-from collections.abc import Callable, Sequence
-from typing import ClassVar
+import functools
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pydantic import BaseModel
 
+from reprogate.commands.bisect.locks import Lock
 from reprogate.commands.bisect.probing import Ends, Probe, Prober, Side, find_boundary
+from reprogate.commands.bisect.summary import Boundary, Mix, Tried
 from reprogate.envs.layers import Change
+from reprogate.envs.releases import parse_version, releases_between
+from reprogate.envs.site_packages import declared_requirements, in_force, unmet
 from reprogate.errors import Unsteady
-from reprogate.project.documents import Document
-from reprogate.text import one_line
+from reprogate.text import counted, one_line
 
-
-class Tried(BaseModel):
-    OWN: ClassVar = {"version", "result"}
-
-    version: str
-    result: Side
-    detail: str
-
-
-class Mix(BaseModel):
-    """A probe between two lock files, with these packages as in the bad one."""
-
-    OWN: ClassVar = {"changed", "result"}
-
-    changed: list[str]
-    result: Side
-    detail: str
-
-
-class Boundary(Document):
-    OWN: ClassVar = {
-        *("package", "last_good", "first_bad", "between", "pin", "fault"),
-        *("also_changed", "conflicts", "packages"),
-    }
-
-    package: str
-    last_good: str | None
-    first_bad: str | None
-    """Either is null for a package that one of two lock files lacks."""
-    probes: int
-    reruns: int = 0
-    """The further runs that confirmed the boundary."""
-    between: list[str] = []
-    pin: str | None
-    failure: str
-    fault: str | None
-    also_changed: list[str] = []
-    conflicts: list[str] = []
-    tried: list[Tried] = []
-    packages: list[str]
-    mixes: list[Mix] = []
+_MOST_NAMED = 4
+Requires = Mapping[str, Sequence[str]]
 
 
 def bisect_package(package: str, versions: Sequence[str], prober: Prober) -> Boundary:
@@ -71,72 +37,243 @@ def bisect_package(package: str, versions: Sequence[str], prober: Prober) -> Bou
         moves = False  # the failure may be just that it does not fit the pinned packages
         bad = end("--bad", versions[-1])
     ends = Ends(good, bad, versions[0], versions[-1])
-    return search_releases(package, versions, change, prober, ends, good, bad)
+    return Search(prober, ends).among_releases(package, versions, change, bad)
 
 
-def search_releases(
-    package: str,
-    versions: Sequence[str],
-    change: Callable[[str], Change],
-    prober: Prober,
-    ends: Ends,
-    good: Probe,
-    bad: Probe,
-) -> Boundary:
-    """Narrow a range whose two ends have been probed. ``change`` installs one of its releases."""
-    probes, tried = {versions[0]: good, versions[-1]: bad}, list[Tried]()
+@dataclass
+class Search:
+    """A search between two ends that have been probed."""
 
-    def judge(version: str) -> Side:
-        if version not in probes:
-            probes[version] = prober.probe(change(version), version, list(ends.watched))
-        side, detail = ends.judge(probes[version])
-        conflicts = probes[version].conflicts
-        if side == "good" and conflicts and version != versions[0]:
-            # Calling it good would suggest a pin that no resolver accepts.
-            side, detail = "unusable", f"cannot be installed: {conflicts[0]}"
-        detail = one_line(detail or "; ".join(conflicts), 600)
-        tried.append(Tried(version=version, result=side, detail=detail))
-        prober.tell(side, f"{package} {version}", detail)
-        return side
+    prober: Prober
+    ends: Ends
 
-    for version in list(probes):
-        judge(version)
-    low, high = find_boundary(len(versions), lambda at: judge(versions[at]))
-    last_good, first_bad = versions[low], versions[high]
-    then, now = probes[last_good], probes[first_bad]
-    seen, pinned = ends.failure(now), prober.pinned.packages
-    assert seen and seen.failure
-    confirm(prober, ends, (change(last_good), last_good), (change(first_bad), first_bad), package)
-    return Boundary(
-        package=package,
-        packages=[package],
-        last_good=last_good,
-        first_bad=first_bad,
-        probes=len(prober.asked),
-        between=list(versions[low + 1 : high]),
-        pin=f"{package}{'>=' if Version(last_good) > Version(first_bad) else '<='}{last_good}",
-        failure=seen.message,
-        fault=seen.failure.fault,
-        also_changed=[
-            name
-            for name in sorted({*then.packages, *now.packages} - {package})
-            if then.packages.get(name, pinned.get(name)) != now.packages.get(name, pinned.get(name))
-        ],
-        conflicts=[*then.conflicts, *then.objections, *now.conflicts, *now.objections],
-        tried=tried,
-    )
+    def among_releases(
+        self, package: str, versions: Sequence[str], change: Callable[[str], Change], bad: Probe
+    ) -> Boundary:
+        """Narrow a range whose last release showed ``bad``. ``change`` installs a release."""
+        probes, tried = {versions[0]: self.ends.good, versions[-1]: bad}, list[Tried]()
 
+        def judge(version: str) -> Side:
+            if version not in probes:
+                probes[version] = self.prober.probe(change(version), version, self.ends.watched)
+            side, detail = self.ends.judge(probes[version])
+            conflicts = probes[version].conflicts
+            if side == "good" and conflicts and version != versions[0]:
+                # Calling it good would suggest a pin that no resolver accepts.
+                side, detail = "unusable", f"cannot be installed: {conflicts[0]}"
+            detail = one_line(detail or "; ".join(conflicts), 600)
+            tried.append(Tried(version=version, result=side, detail=detail))
+            self.prober.tell(side, f"{package} {version}", detail)
+            return side
 
-def confirm(
-    prober: Prober, ends: Ends, good: tuple[Change, str], bad: tuple[Change, str], what: str
-) -> None:
-    """Raise ``Unsteady`` unless each side, a change and its release, behaves as it did."""
-    for expected, (change, version) in (("bad", bad), ("good", good)):
-        for side, detail in map(ends.judge, prober.rerun(change, version, list(ends.watched))):
+        for version in list(probes):
+            judge(version)
+        low, high = find_boundary(len(versions), lambda at: judge(versions[at]))
+        last_good, first_bad = versions[low], versions[high]
+        self.confirm(package, "bad", change(first_bad), first_bad)
+        self.confirm(package, "good", change(last_good), last_good)
+
+        then, now = probes[last_good], probes[first_bad]
+        found = self.boundary(package, last_good, first_bad, now)
+        found.tried = tried
+        found.between = list(versions[low + 1 : high])
+        found.pin = (
+            package + (">=" if Version(last_good) > Version(first_bad) else "<=") + last_good
+        )
+        found.conflicts = [*then.conflicts, *then.objections, *now.conflicts, *now.objections]
+        before, after = ({**self.prober.pinned.packages, **each.packages} for each in (then, now))
+        others = sorted({*before, *after} - {package})
+        found.also_changed = [name for name in others if before.get(name) != after.get(name)]
+        return found
+
+    def confirm(self, package: str, expected: Side, change: Change, version: str = "") -> None:
+        """Raise ``Unsteady`` unless a change behaves as it did."""
+        for probe in self.prober.rerun(change, version, self.ends.watched):
+            side, detail = self.ends.judge(probe)
             if side != expected:
                 now = "passed" if side == "good" else f"failed ({one_line(detail)})"
                 raise Unsteady(
-                    f"no package is named, because the result is not steady: {what} "
+                    f"no package is named, because the result is not steady: {package} "
                     f"{version or 'as in one lock file'} was {expected}, and then {now} with "
                     "nothing changed. Seed the command, or use one that always fails on --bad."
                 )
+
+    def boundary(self, package: str, good: str | None, bad: str | None, failed: Probe) -> Boundary:
+        """Describe a boundary, with the failure that its bad side showed."""
+        seen = self.ends.failure(failed)
+        assert seen and seen.failure
+        return Boundary(
+            package=package,
+            packages=[package],
+            last_good=good,
+            first_bad=bad,
+            probes=len(self.prober.asked),
+            reruns=self.prober.reruns,
+            pin=None,
+            failure=seen.message,
+            fault=seen.failure.fault,
+        )
+
+
+@dataclass(frozen=True)
+class Changes:
+    """``groups`` must each change together, and come after all that they need."""
+
+    groups: list[list[str]]
+    needs: dict[str, set[str]]  # all that must change when a package does, itself included
+
+
+def _order_changes(old: Lock, new: Lock, then: Requires, now: Requires, python: str) -> Changes:
+    """``then`` and ``now`` hold what each package requires in the old and the new lock."""
+    changed = old.differing_from(new)
+
+    def refused(requirements: Sequence[str], lock: Lock) -> set[str]:
+        named = {str(canonicalize_name(need.name)) for need in in_force(requirements, python)}
+        wrong = {need.name for need, _ in unmet(requirements, lock.versions(), python)}
+        return changed & (wrong | (named - lock.pins.keys()))
+
+    brings = {name: refused(now.get(name, ()), old) for name in changed}
+    needs = {name: {name, *brings[name]} for name in changed}
+    for name in changed:
+        for other in refused(then.get(name, ()), new):
+            needs[other].add(name)
+    for through, name in itertools.product(sorted(changed), repeat=2):
+        if through in needs[name]:
+            needs[name] |= needs[through]
+    # A package needs fewer than any that needs it. In a group, those that bring others come last.
+    order = sorted(changed, key=lambda n: (len(needs[n]), sorted(needs[n]), len(brings[n]), n))
+    return Changes([list(group) for _, group in itertools.groupby(order, needs.get)], needs)
+
+
+class LockSearch(Search):
+    """Probes mixes of two locks. A mix is the packages that are as in the new one."""
+
+    def __init__(self, old: Lock, new: Lock, names: tuple[str, str], prober: Prober) -> None:
+        self._old, self._new, self.prober = old, new, prober
+        self._mixes: dict[frozenset[str], Mix] = {}
+        changed = old.differing_from(new)
+        good = prober.probe(self._change(())).usable_as(f"--good {names[0]}")
+        bad = prober.probe(self._change(changed)).usable_as(f"--bad {names[1]}")
+        super().__init__(prober, Ends(good, bad, *names))
+        self._side(())
+        self._side(changed)
+        pinned = declared_requirements(prober.pinned.paths)
+        now = {name: needs for name, needs in (pinned | bad.requires).items() if name in new.pins}
+        then, python = pinned | good.requires, prober.pinned.packages["python"]
+        self._changes: Changes = _order_changes(old, new, then, now, python)
+
+    def search(self) -> Boundary:
+        package, before = self._first_bad_change()
+        found, partners = self._alone_at_earlier_release(package, before), list[str]()
+        if found is None:
+            partners, mix = self._partners(package, before)
+            found = self._release(package, mix, partners)
+        found.packages = [package, *partners]
+        found.also_changed = [name for name in found.also_changed if name not in partners]
+        found.mixes = list(self._mixes.values())
+        return found
+
+    def _first_bad_change(self) -> tuple[str, list[str]]:
+        """Return the first change that brings the failure, and the changes before it."""
+        groups = self._changes.groups
+        order, cuts = [*itertools.chain(*groups)], [0, *itertools.accumulate(map(len, groups))]
+        at = self._first_bad([order[:cut] for cut in cuts])
+        inside = range(cuts[at - 1], cuts[at] + 1)
+        last = inside[self._first_bad([order[:cut] for cut in inside])] - 1
+        return order[last], order[:last]
+
+    def _alone_at_earlier_release(self, package: str, before: list[str]) -> Boundary | None:
+        """If by itself the new release fails in another way, see whether an earlier one is bad."""
+        if self._side({package} | self._changes.needs[package].intersection(before)) != "unusable":
+            return None
+        found = self._release(package, {package, *before}, [])
+        is_earlier = bool(found.tried) and found.first_bad != self._new.version(package)
+        return found if is_earlier else None
+
+    def _partners(self, package: str, before: list[str]) -> tuple[list[str], set[str]]:
+        """Return the other changes that the failure needs, and the smallest mix that fails."""
+        needs, partners = self._changes.needs, list[str]()
+        mix = {package} | needs[package].intersection(before)
+        while True:
+            before = [name for name in before if name not in mix]
+            if not before or self._side(mix) == "bad":
+                return partners, mix
+            at = self._first_bad([mix.union(before[:cut]) for cut in range(len(before) + 1)]) - 1
+            partners.append(before[at])
+            mix |= {before[at]} | needs[before[at]].intersection(before[:at])
+            before = before[:at]
+
+    def _first_bad(self, mixes: Sequence[Collection[str]]) -> int:
+        def side_of(index: int) -> Side:
+            # A mix that fails in another way does not show this failure, which is what is sought.
+            return "bad" if self._side(mixes[index]) == "bad" else "good"
+
+        return find_boundary(len(mixes), side_of)[1]
+
+    def _release(self, package: str, mix: set[str], partners: Sequence[str]) -> Boundary:
+        bad, prober = self._probe(mix), self.prober
+        then, now = self._old.version(package), self._new.version(package)
+        low, high = parse_version(then or ""), parse_version(now or "")
+        if then and now and low and high and low != high:
+            inside = releases_between(
+                package, low, high, prober.pinned, prober.root, prober.indexes, with_ends=False
+            )
+            versions = [then, *map(str, inside), now]
+            change = functools.partial(self._at_release, package, mix, partners)
+            return self.among_releases(package, versions, change, bad)
+        self.confirm(package, "bad", self._change(mix))
+        self.confirm(package, "good", self._change(()))
+        old_pin, new_pin = self._old.pins.get(package), self._new.pins.get(package)
+        found = self.boundary(package, then or old_pin, now or new_pin, bad)
+        found.pin = old_pin
+        return found
+
+    def _at_release(
+        self, package: str, mix: set[str], partners: Sequence[str], version: str
+    ) -> Change:
+        """Install a release between the locks. What it needs may move, preferably not past them."""
+        kept = mix.intersection(name for each in partners for name in self._changes.needs[each])
+        base, bounds = self._change(kept), []
+        for name in self._changes.needs[package] - {package}:
+            known = (parse_version(lock.version(name) or "") for lock in (self._old, self._new))
+            if latest := max(filter(None, known), default=None):
+                bounds.append(f"{name}<={latest}")
+        return Change(
+            {**base.wanted, package: f"{package}=={version}"},
+            [name for name in base.removed if name in kept],
+            moves=True,
+            follows=sorted(self._changes.needs[package] - base.wanted.keys() - {package}),
+            bounds=sorted(bounds),
+        )
+
+    def _change(self, mix: Collection[str]) -> Change:
+        names, pinned = sorted(self._old.pins | self._new.pins), self.prober.pinned.packages
+        wanted, removed = {}, []
+        for name in names:
+            pin = (self._new if name in mix else self._old).pins.get(name)
+            if pin is None:
+                removed.append(name)
+            elif not _is_installed(pin, pinned.get(name), is_old=pin == self._old.pins.get(name)):
+                wanted[name] = pin
+        return Change(wanted, removed, exact=True)
+
+    def _probe(self, mix: Collection[str]) -> Probe:
+        return self.prober.probe(self._change(mix), "", self.ends.watched)
+
+    def _side(self, mix: Collection[str]) -> Side:
+        key, names = frozenset(mix), sorted(mix)
+        if key not in self._mixes:
+            side, detail = self.ends.judge(self._probe(mix))
+            self._mixes[key] = Mix(changed=names, result=side, detail=one_line(detail, 600))
+            few = 0 < len(names) <= _MOST_NAMED
+            what = f"new {', '.join(names)}" if few else f"with {counted(len(names), 'change')}"
+            self.prober.tell(side, what, detail)
+        return self._mixes[key].result
+
+
+def _is_installed(pin: str, version: str | None, is_old: bool) -> bool:
+    """Say whether the installed release is this pin's. For a URL, only the old lock's can be."""
+    wanted = pin.partition("==")[2]
+    if not version:
+        return False
+    return wanted in (version, version.partition("+")[0]) if wanted else is_old

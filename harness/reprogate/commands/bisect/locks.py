@@ -42,6 +42,9 @@ class Lock:
     def version(self, name: str) -> str | None:
         return self.pins.get(name, "").partition("==")[2] or None
 
+    def differing_from(self, other: "Lock") -> set[str]:
+        return {name for name, _ in self.pins.items() ^ other.pins.items()}
+
     def versions(self) -> dict[str, str]:
         return {name: self.version(name) or "" for name in self.pins}
 
@@ -77,7 +80,7 @@ def installed(
         _log.info("installing %s", name)
         uv.create(str(empty.python))
         try:
-            uv.install("--no-deps", "--requirements", uv.write("pins.txt", lock.pins.values()))
+            uv.install_exactly(lock.pins.values())
         except Unreachable:
             raise
         except Unavailable as error:

@@ -1,6 +1,6 @@
 """Probes: running each once, judging it against the two ends, and choosing the next."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NoReturn
@@ -29,6 +29,7 @@ class Probe(BaseModel):
 
     seen: dict[str, Seen] = {}  # by cell, or under one key for a command
     not_installed: str | None = None  # the reason, if it could not be
+    # The rest is as in its Layer.
     packages: dict[str, str] = {}
     requires: dict[str, list[str]] = {}
     conflicts: list[str] = []
@@ -48,7 +49,7 @@ class Ends:
     """The two ends of a search. ``watched`` has the bad end's failure of each cell that changes."""
 
     def __init__(self, good: Probe, bad: Probe, good_name: str, bad_name: str) -> None:
-        self._good = good
+        self.good = good
         self.watched = {
             cell: seen
             for cell, seen in self._seen(bad).items()
@@ -83,7 +84,7 @@ class Ends:
         """Return each cell's result. A model fails if its predictions are not the good end's."""
         results = dict(probe.seen)
         for cell, seen in probe.seen.items():
-            good = self._good.seen.get(cell, seen)
+            good = self.good.seen.get(cell, seen)
             changed = changed_predictions(good.predictions, seen.predictions)
             if changed and seen.outcome == "pass":
                 failure = FailureKey("predictions changed")
@@ -126,7 +127,7 @@ class Prober:
     asked: set[str] = field(default_factory=set)
     reruns: int = 0
 
-    def probe(self, change: Change, version: str = "", only: Sequence[str] = ()) -> Probe:
+    def probe(self, change: Change, version: str = "", only: Collection[str] = ()) -> Probe:
         """Try a change. ``version`` is that of the one package under test, if there is one."""
         key = ascii(change)
         self.asked.add(key)
@@ -135,13 +136,13 @@ class Prober:
             self.journal.save()
         return self.journal.entries[key]
 
-    def rerun(self, change: Change, version: str, only: Sequence[str]) -> list[Probe]:
+    def rerun(self, change: Change, version: str, only: Collection[str]) -> list[Probe]:
         """Try a change some more times, in a venv that is built anew."""
         self.reruns += _RERUNS
         with layer(change, self.pinned, self.root, self.indexes) as made:
             return [Probe(seen=self.subject.observe(made, version, only)) for _ in range(_RERUNS)]
 
-    def _run(self, change: Change, version: str, only: Sequence[str]) -> Probe:
+    def _run(self, change: Change, version: str, only: Collection[str]) -> Probe:
         try:
             with layer(change, self.pinned, self.root, self.indexes) as made:
                 seen = self.subject.observe(made, version, only)
@@ -149,13 +150,9 @@ class Prober:
             raise
         except Unavailable as error:
             return Probe(not_installed=redact(str(error)))
-        return Probe(
-            seen=seen,
-            packages=made.packages,
-            requires=made.requires,
-            conflicts=made.conflicts,
-            objections=made.objections,
-        )
+        probe = Probe.model_validate(made, from_attributes=True)
+        probe.seen = seen
+        return probe
 
 
 def find_boundary(count: int, side_of: Callable[[int], Side]) -> tuple[int, int]:

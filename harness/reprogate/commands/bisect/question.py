@@ -15,11 +15,11 @@ from packaging.version import Version
 
 from reprogate import __version__
 from reprogate.api.checks import Survey
-from reprogate.commands.bisect.between_locks import LockSearch
-from reprogate.commands.bisect.bisection import Boundary, bisect_package
+from reprogate.commands.bisect.bisection import LockSearch, bisect_package
 from reprogate.commands.bisect.locks import installed, parse_date, read_locks
 from reprogate.commands.bisect.probing import Probe, Prober
 from reprogate.commands.bisect.subjects import Cells, FailureReader, Subject, UsersCommand
+from reprogate.commands.bisect.summary import Boundary
 from reprogate.doctor.surveying import survey_python
 from reprogate.envs.cache import Venvs
 from reprogate.envs.indexes import find_indexes
@@ -62,30 +62,30 @@ class BisectRequest:
         return self.words[1:] if self.names_a_package else self.words
 
 
-def bisect(question: BisectRequest, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
-    """Answer the question. ``tell`` gets each probe's result, what it tried, and the detail.
+def bisect(request: BisectRequest, door: Door, tell: Callable[[str, str, str], None]) -> Boundary:
+    """Find the boundary. ``tell`` gets each probe's result, what it tried, and the detail.
 
     ``door`` is told which words of the failures are public.
     """
-    match = _check(question)
-    named = _package_and_ends(question) if question.names_a_package else None
-    project = load_project(question.config)
+    match = _check(request)
+    named = _package_and_ends(request) if request.names_a_package else None
+    project = load_project(request.config)
     catalogue = load_catalogue(project.config.plugins, project.root)
-    subject, env = _choose_subject(question, project, FailureReader(catalogue, match))
+    subject, env = _choose_subject(request, project, FailureReader(catalogue, match))
     with contextlib.ExitStack() as stack, _as_bad_usage():
         root, indexes = project.root, find_indexes(project.root)
         venvs = stack.enter_context(contextlib.closing(Venvs()))
         pinned = _survey_env(env, project, catalogue, venvs)
-        inputs = [__version__, question, pinned, indexes, _editable_inputs(question, project)]
+        inputs = [__version__, request, pinned, indexes, _editable_inputs(request, project)]
         if named:
             releases = list(map(str, releases_between(*named, pinned, root, indexes)))
         else:
             old, new = read_locks(
-                question.good, question.bad, question.requirements, pinned, root, indexes
+                request.good, request.bad, request.requirements, pinned, root, indexes
             )
             inputs += [old, new]
             if not env:
-                pinned = stack.enter_context(installed(question.good, old, pinned, root, indexes))
+                pinned = stack.enter_context(installed(request.good, old, pinned, root, indexes))
         journal = Journal("bisect", ascii(inputs).encode(), dict[str, Probe])
         if journal.entries:
             _log.info("resuming, with %d probes already done", len(journal.entries))
@@ -94,11 +94,10 @@ def bisect(question: BisectRequest, door: Door, tell: Callable[[str, str, str], 
             if named:
                 found = bisect_package(named[0], releases, prober)
             else:
-                found = LockSearch(old, new, (question.good, question.bad), prober).search()
+                found = LockSearch(old, new, (request.good, request.bad), prober).search()
         except (UsageError, Unsteady):
             journal.discard()  # the user's fix will make the saved probes stale
             raise
-        found.reruns = prober.reruns
         for probe in journal.entries.values():
             door.admit(probe.not_installed or "", *probe.packages)  # uv's words
             door.admit(*(w for s in probe.seen.values() for w in s.public_words))
@@ -106,53 +105,53 @@ def bisect(question: BisectRequest, door: Door, tell: Callable[[str, str, str], 
         return found
 
 
-def _check(question: BisectRequest) -> re.Pattern[str] | None:
-    if question.names_a_package and not question.words:
+def _check(request: BisectRequest) -> re.Pattern[str] | None:
+    if request.names_a_package and not request.words:
         raise UsageError("name the PACKAGE of which --good and --bad are releases.")
-    if bool(question.scenario) == bool(question.command):
+    if bool(request.scenario) == bool(request.command):
         raise UsageError("give either --scenario ID, or a command after --.")
-    if question.targets and question.command:
+    if request.targets and request.command:
         raise UsageError("--target is for a --scenario. Leave it out with a command.")
-    if question.requirements and not (parse_date(question.good) or parse_date(question.bad)):
+    if request.requirements and not (parse_date(request.good) or parse_date(request.bad)):
         raise UsageError("--requirements is for a date as --good or --bad, such as 2025-01-31.")
     try:
-        return re.compile(question.match) if question.match else None
+        return re.compile(request.match) if request.match else None
     except BAD_PATTERN as error:
         raise UsageError(f"--match is not a regular expression: {error}.") from None
 
 
-def _package_and_ends(question: BisectRequest) -> tuple[str, Version, Version]:
-    good, bad = parse_version(question.good), parse_version(question.bad)
+def _package_and_ends(request: BisectRequest) -> tuple[str, Version, Version]:
+    good, bad = parse_version(request.good), parse_version(request.bad)
     if good is None or bad is None:
-        wrong = question.good if good is None else question.bad
+        wrong = request.good if good is None else request.bad
         raise UsageError(f"{wrong!r} is not a version. Name one exact release, such as 2.3.3.")
     if good == bad:
         raise UsageError("--good and --bad are the same release. Name two.")
     try:
-        return canonicalize_name(question.words[0], validate=True), good, bad
+        return canonicalize_name(request.words[0], validate=True), good, bad
     except InvalidName:
         raise UsageError(
-            f"{question.words[0]!r} is not a package's name. Leave out the version."
+            f"{request.words[0]!r} is not a package's name. Leave out the version."
         ) from None
 
 
 def _choose_subject(
-    question: BisectRequest, project: Project, reader: FailureReader
+    request: BisectRequest, project: Project, reader: FailureReader
 ) -> tuple[Subject, str | None]:
     """Return what to run, and the environment whose packages are pinned."""
     catalogue = reader.catalogue
-    timeout = Request(timeout=question.timeout).timeout or project.config.timeout
-    flags = Axes(targets=list(question.targets), envs=[question.env] if question.env else [])
+    timeout = Request(timeout=request.timeout).timeout or project.config.timeout
+    flags = Axes(targets=list(request.targets), envs=[request.env] if request.env else [])
     envs = select(project, catalogue, flags).envs
     if len(envs) > 1:
         raise UsageError(
-            f"--env {question.env} is several environments. Name one, such as {envs[0]}."
+            f"--env {request.env} is several environments. Name one, such as {envs[0]}."
         )
-    if question.scenario is None:
-        writable = project.writable(more=question.writable)
-        return UsersCommand(question.command, timeout, writable, reader), next(iter(envs), None)
-    scenario = find_scenario(question.scenario, project, catalogue)
-    cells = Cells(question.scenario, question.targets, timeout, project, reader)
+    if request.scenario is None:
+        writable = project.writable(more=request.writable)
+        return UsersCommand(request.command, timeout, writable, reader), next(iter(envs), None)
+    scenario = find_scenario(request.scenario, project, catalogue)
+    cells = Cells(request.scenario, request.targets, timeout, project, reader)
     return cells, next(iter([*envs, *scenario.environments]), None)
 
 
@@ -167,9 +166,9 @@ def _survey_env(name: str | None, project: Project, catalogue: Catalogue, venvs:
     return survey_python(Path(env.get("python") or sys.executable), None)
 
 
-def _editable_inputs(question: BisectRequest, project: Project) -> list[object]:
+def _editable_inputs(request: BisectRequest, project: Project) -> list[object]:
     """List the folder, config and file stamps whose change makes saved probes stale."""
-    named = [*question.command, *project.config.plugins]
+    named = [*request.command, *project.config.plugins]
     for target in project.config.targets.values():
         named += [
             target.notebook or target.model or "",

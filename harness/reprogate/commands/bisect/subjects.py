@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -75,11 +75,6 @@ class FailureReader:
         )
 
 
-class Subject(Protocol):
-    def observe(self, made: Layer, version: str, only: Collection[str]) -> dict[str, Seen]:
-        """Run in a venv; return the results by cell. ``only``, if any, lists those needed."""
-
-
 @dataclass(frozen=True)
 class UsersCommand:
     words: Sequence[str]
@@ -137,3 +132,7 @@ class Cells:
                 found = self.reader.read(cell.message, cell.signature, cell.log, version, door)
             seen[cell.id.removesuffix(f"/{_ENV}/cpu")] = found
         return seen
+
+
+# ``observe`` runs it in a venv, and returns the results by cell. ``only`` may list those needed.
+Subject = UsersCommand | Cells

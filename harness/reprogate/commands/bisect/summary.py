@@ -1,13 +1,58 @@
 """What ``bisect`` reports."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from packaging.version import Version
+from pydantic import BaseModel
 
-from reprogate.commands.bisect.bisection import Boundary
+from reprogate.commands.bisect.probing import Side
 from reprogate.output import markdown
+from reprogate.project.documents import Document
 from reprogate.project.report import Fact, Grid, Note, Report, Section
 from reprogate.text import one_line
+
+
+class Tried(BaseModel):
+    OWN: ClassVar = {"version", "result"}
+
+    version: str
+    result: Side
+    detail: str
+
+
+class Mix(BaseModel):
+    """A probe between two lock files, with these packages as in the bad one."""
+
+    OWN: ClassVar = {"changed", "result"}
+
+    changed: list[str]
+    result: Side
+    detail: str
+
+
+class Boundary(Document):
+    OWN: ClassVar = {
+        *("package", "last_good", "first_bad", "between", "pin", "fault"),
+        *("also_changed", "conflicts", "packages"),
+    }
+
+    package: str
+    last_good: str | None
+    first_bad: str | None
+    """Either is null for a package that one of two lock files lacks."""
+    probes: int
+    reruns: int = 0
+    """The further runs that confirmed the boundary."""
+    between: list[str] = []
+    pin: str | None
+    failure: str
+    fault: str | None
+    also_changed: list[str] = []
+    conflicts: list[str] = []
+    tried: list[Tried] = []
+    packages: list[str]
+    mixes: list[Mix] = []
 
 
 @dataclass

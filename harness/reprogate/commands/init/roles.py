@@ -1,7 +1,7 @@
 """Working out what a command's files are for, from what it was seen to do with them.
 
 Predictions show which file is for evaluation, since they have one answer for each of its rows. So
-does a printed score, which falls when that file is spoilt. What neither shows becomes a question.
+does a printed score, which falls when that file is noisy. What neither shows becomes a question.
 """
 
 import contextlib
@@ -139,10 +139,10 @@ def _scored_file(
 
 def _half_noise(rows: Dataset) -> bytes:
     # At random: every second row may be all the rows of one class.
-    spoilt = set(random.Random(0).sample(range(rows.table.rows), rows.table.rows // 2))
+    noisy = set(random.Random(0).sample(range(rows.table.rows), rows.table.rows // 2))
 
     def edit(row: int | None, column: int | None, value: str) -> str:
-        return f"noise{row}" if row in spoilt and column in (rows.text, rows.pair) else value
+        return f"noise{row}" if row in noisy and column in (rows.text, rows.pair) else value
 
     return rows.table.source.dump(range(rows.table.rows), edit)
 

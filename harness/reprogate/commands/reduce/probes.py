@@ -28,27 +28,50 @@ class OutOfBudget(Exception):
     """The time for the whole reduction has run out."""
 
 
+class Settings:
+    """The command and the flags, checked and parsed."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        match: str | None,
+        budget: str | None,
+        timeout: str | None,
+        jobs: int,
+        scrub: bool,
+        writable: Sequence[str],
+    ) -> None:
+        if not any(DATA in word for word in command):
+            raise UsageError(
+                "put {data} in the command, where it takes the file: -- train.py {data}"
+            )
+        if jobs < 1:
+            raise UsageError("--jobs must be 1 or more.")
+        try:
+            self.match = re.compile(match, re.MULTILINE) if match else None
+        except BAD_PATTERN as error:
+            raise UsageError(f"--match is not a regular expression: {error}.") from None
+        self.budget = None if budget is None else parse_duration("--budget", budget)
+        self.timeout = None if timeout is None else parse_duration("--timeout", timeout)
+        self.command = command
+        self.jobs = jobs
+        self.scrub = scrub
+        self.writable = writable
+
+
 class Probes:
     """Runs the command on candidate files. Each run has a workspace of its own.
 
     The command's output is never shown or stored: it may quote the data.
     """
 
-    def __init__(
-        self,
-        command: Sequence[str],
-        name: str,
-        budget: float | None,
-        timeout: float | None,
-        writable: Sequence[str],
-    ) -> None:
+    def __init__(self, settings: Settings, file_name: str) -> None:
         self.runs = 0
-        self.timeout = timeout
-        self._command = command
-        self._name = name
-        self._writable = writable
+        self.timeout = settings.timeout
         self.code: set[Path] = set()  # the user's source files that it has read
-        self._deadline = time.monotonic() + budget if budget is not None else float("inf")
+        self._settings = settings
+        self._file_name = file_name
+        self._deadline = time.monotonic() + (settings.budget or float("inf"))
         self._cancelled = threading.Event()
 
     def run(self, files: Sequence[bytes]) -> list[Recording]:
@@ -70,11 +93,11 @@ class Probes:
             return self._cancelled.is_set() or time.monotonic() > min(limit, self._deadline)
 
         try:
-            with Workspace.create(self._writable) as workspace:
-                file = workspace.folder / "data" / self._name
+            with Workspace.create(self._settings.writable) as workspace:
+                file = workspace.folder / "data" / self._file_name
                 file.parent.mkdir()
                 file.write_bytes(content)
-                words = [word.replace(DATA, str(file)) for word in self._command]
+                words = [word.replace(DATA, str(file)) for word in self._settings.command]
                 recording = launch(Command(words), workspace, give_up)
                 self.code.update(Files.of(workspace, recording.stop is None).code)
         except Unjudged as error:
@@ -93,8 +116,9 @@ class Memory:
     that file, the command, or a file that the command names starts the memory afresh.
     """
 
-    def __init__(self, original: bytes, command: Sequence[str], settings: object) -> None:
-        context = ascii([command, file_stamps(command), os.getcwd(), settings]).encode()
+    def __init__(self, original: bytes, settings: Settings) -> None:
+        command, flags = settings.command, (settings.match, settings.timeout)
+        context = ascii([command, file_stamps(command), os.getcwd(), flags]).encode()
         self._key = hashlib.sha256(hashlib.sha256(original).digest() + context).digest()
         self._journal = Journal("reduce", self._key, dict[str, bool])
 
@@ -138,9 +162,8 @@ class OriginalFailure:
         """
         original, stop = self.first.stop, recording.stop
         if self.match is not None:
-            return (stop is None) == (original is None) and bool(
-                self.match.search(recording.output)
-            )
+            ends_alike = (stop is None) == (original is None)
+            return ends_alike and bool(self.match.search(recording.output))
         if stop is None or original is None:
             return False
         # Also compare unredacted: the error's own wording may occur in only one of the files.
@@ -153,36 +176,3 @@ class OriginalFailure:
 
 def _failure(stop: Stopped, hide: Hide) -> FailureKey:
     return FailureKey(signature(stop.kind, hide(stop.summary)))
-
-
-@dataclass(frozen=True)
-class Settings:
-    command: Sequence[str]
-    match: re.Pattern[str] | None = None
-    budget: float | None = None
-    timeout: float | None = None
-    jobs: int = 1
-    scrub: bool = True
-    writable: Sequence[str] = ()
-
-
-def parse_settings(
-    words: list[str],
-    match: str | None,
-    budget: str | None,
-    timeout: str | None,
-    jobs: int,
-    scrub: bool,
-    writable: Sequence[str],
-) -> Settings:
-    if not any(DATA in word for word in words):
-        raise UsageError("put {data} in the command, where it takes the file: -- train.py {data}")
-    if jobs < 1:
-        raise UsageError("--jobs must be 1 or more.")
-    try:
-        pattern = re.compile(match, re.MULTILINE) if match else None
-    except BAD_PATTERN as error:
-        raise UsageError(f"--match is not a regular expression: {error}.") from None
-    in_all = None if budget is None else parse_duration("--budget", budget)
-    for_one_run = None if timeout is None else parse_duration("--timeout", timeout)
-    return Settings(words, pattern, in_all, for_one_run, jobs, scrub, writable)

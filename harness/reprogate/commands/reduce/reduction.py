@@ -32,6 +32,7 @@ _LEAST_TIMEOUT = 60
 class _Candidate(NamedTuple):
     content: bytes
     hiders: Sequence[Hide] = ()
+    values: Sequence[str] = ()  # those that it was scrubbed to
 
 
 @dataclass
@@ -59,10 +60,7 @@ class Reduction:
         self._settings = settings
         self._tell = tell
         self._dump = dataset.table.source.dump
-        name = dataset.path.name
-        self.probes = Probes(
-            settings.command, name, settings.budget, settings.timeout, settings.writable
-        )
+        self.probes = Probes(settings, dataset.path.name)
         self._private = PrivateRows(dataset.table.values(), dataset.labels.unique().to_pylist())
         door.admit_command(settings.command)
         self._reduced = Reduced(list(range(dataset.table.rows)))
@@ -102,7 +100,7 @@ class Reduction:
     def _confirm(self) -> None:
         """Run the whole file twice (once if resuming) to check that it fails consistently."""
         settings, whole = self._settings, self._dump(self._reduced.rows)
-        self._memory = Memory(whole, settings.command, (settings.match, settings.timeout))
+        self._memory = Memory(whole, settings)
         self._tell("run 1: the whole file")
         started = time.monotonic()
         (first,) = self.probes.run([whole])
@@ -178,8 +176,11 @@ class Reduction:
             scrubber = self._scrubber(kept, originals)
             content = self._dump(reduced.rows, scrubber)
             synthetic = Quotations(scrubber.values, scrubber.values)
-            hiders = [lambda text: self.hide(synthetic.hide(text))]
-            return _Candidate(content, [*hiders, lambda text: self.hide(scrubber.restore(text))])
+            hiders: list[Hide] = [
+                lambda text: self.hide(synthetic.hide(text)),
+                lambda text: self.hide(scrubber.restore(text)),
+            ]
+            return _Candidate(content, hiders, scrubber.values)
 
         self._dump(reduced.rows, collect)
         traits, first_tries = scrub.traits(originals)
@@ -205,9 +206,7 @@ class Reduction:
             reduced.shortfall = f"the failure needs {needs}"
             return
         reduced.content = best.content
-        final = self._scrubber(shrinker.best, originals)
-        self._dump(reduced.rows, final)
-        self._door.admit(*final.values)
+        self._door.admit(*best.values)
         if self._header_may_be_a_row():
             reduced.scrubbed = False
             reduced.shortfall = "its header may be a row; pass --header or --no-header"
@@ -242,9 +241,8 @@ class Reduction:
         new = [each for each in distinct if self._memory.get(each.content) is None]
         if new:
             self._tell(f"run {self.probes.runs + 1}: {stage}")
-        for candidate, recording in zip(
-            new, self.probes.run([c.content for c in new]), strict=True
-        ):
+        recordings = self.probes.run([each.content for each in new])
+        for candidate, recording in zip(new, recordings, strict=True):
             failed = self._failure.recurs_in(recording, candidate.hiders)
             self._memory.put(candidate.content, failed)
             if failed and len(candidate.content) < 1 << 20:

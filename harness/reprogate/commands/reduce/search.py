@@ -108,10 +108,8 @@ def order_rows(inspection: Inspection) -> tuple[list[int], list[int]]:
             groups += [[row for row, s in pairs if s == each] for each in dict.fromkeys(written)]
         elif finding.id == "conflicting-labels":  # it takes two rows of one text
             first = dataset.texts.take(rows)
-            groups += [
-                [row]
-                for row in rows.filter(pc.equal(first, first[0]).combine_chunks()).to_pylist()[:4]
-            ]
+            same_text = rows.filter(pc.equal(first, first[0]).combine_chunks())
+            groups += [[row] for row in same_text.to_pylist()[:4]]
         elif finding.id not in _HARMLESS:
             groups.append(rows.to_pylist())
     groups.append(marked(pc.match_substring_regex(dataset.texts, _CONTROL_CHARACTER)).to_pylist())

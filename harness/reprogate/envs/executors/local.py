@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from reprogate.envs.devices import gpus_up_to
-from reprogate.envs.executors.server_link import LocalProcess, Process, ServerLink
+from reprogate.envs.executors.server_link import LocalProcess, ServerLink
 from reprogate.errors import Unavailable
 from reprogate.project.stored.cell_key import CPU
 from reprogate.runtime.launch import TELEMETRY_OFF
@@ -25,6 +25,7 @@ from reprogate.system.venv import Venv
 
 if TYPE_CHECKING:
     from reprogate.envs.cache import Venvs
+    from reprogate.envs.container import Container
 
 _MOST_IDLE_SERVERS = 12  # each holds an imported framework
 _BYTECODE_SAMPLE = 40
@@ -166,7 +167,7 @@ def own_settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith("REPROGATE_")}
 
 
-def _start(python: str, launch: Launch, device: str) -> Process:
+def _start(python: str, launch: Launch, device: str) -> LocalProcess | Container:
     if "image" in launch["env"]:
         from reprogate.envs.container import Container
 

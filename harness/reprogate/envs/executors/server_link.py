@@ -10,7 +10,7 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from reprogate.errors import Unavailable
 from reprogate.runtime.output import Tail
@@ -18,31 +18,16 @@ from reprogate.runtime.protocol import Answer, Launch, error_answer
 from reprogate.runtime.protocol import Request as Task
 from reprogate.system.process_tree import ProcessTree
 
+if TYPE_CHECKING:
+    from reprogate.envs.container import Container
+
 _BOOT = Path(__file__).parents[2] / "runtime" / "worker" / "boot.py"
 _PATIENCE_SECONDS = 20
 
 
-class Process(Protocol):
-    """A running ``boot.py``: a local process, or a container."""
-
-    @property
-    def stdout(self) -> IO[bytes]: ...
-
-    @property
-    def stderr(self) -> IO[bytes]: ...
-
-    def send(self, content: bytes) -> None: ...
-
-    def stop(self) -> None: ...
-
-    def kill(self) -> None: ...
-
-    def wait(self, seconds: float) -> None: ...
-
-    def cause_of_death(self) -> str | None: ...
-
-
 class LocalProcess:
+    """A running ``boot.py`` on this machine. A ``Container`` has the same methods."""
+
     def __init__(self, python: str, launch: Launch, environ: Mapping[str, str]) -> None:
         # The server removes this too, in case the controller is the one that gets killed.
         self._temp = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
@@ -95,7 +80,7 @@ def last_words(log: str, setting: str) -> str:
 class ServerLink:
     """Sends tasks to a server and hands back its answers, to any number of threads."""
 
-    def __init__(self, process: Process, launch: Launch) -> None:
+    def __init__(self, process: "LocalProcess | Container", launch: Launch) -> None:
         self.versions: dict[str, str] = {}
         self.died = False
         self._process = process

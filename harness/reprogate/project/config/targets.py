@@ -144,11 +144,8 @@ class TargetConfig(ConfigTable):
     @field_validator("refusal")
     @classmethod
     def _check_refusal(cls, pattern: str) -> str:
-        try:
-            if re.search(pattern, ""):
-                raise ValueError("it matches any message, so every raw error would pass")
-        except BAD_PATTERN as error:
-            raise ValueError(f"not a regular expression: {error}") from None
+        if _compiled(pattern).search(""):
+            raise ValueError("it matches any message, so every raw error would pass")
         return pattern
 
     @field_validator("function")
@@ -161,11 +158,8 @@ class TargetConfig(ConfigTable):
     @field_validator("accuracy")
     @classmethod
     def _check_accuracy(cls, pattern: str) -> str:
-        try:
-            if not re.compile(pattern).groups:
-                raise ValueError(r"put the number in a group, as in 'accuracy: ([\d.]+%?)'")
-        except BAD_PATTERN as error:
-            raise ValueError(f"not a regular expression: {error}") from None
+        if not _compiled(pattern).groups:
+            raise ValueError(r"put the number in a group, as in 'accuracy: ([\d.]+%?)'")
         return pattern
 
     @field_validator("labels", mode="before")
@@ -265,6 +259,13 @@ class TargetConfig(ConfigTable):
             raise ValueError("`accuracy` is for a program that gives no predictions. Leave one out")
         if self.predictions_column is not None and self.predictions_format in ("lines", "npy"):
             raise ValueError("`predictions_column` is for csv, tsv, json and jsonl")
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except BAD_PATTERN as error:
+        raise ValueError(f"not a regular expression: {error}") from None
 
 
 _SHELL_OPERATORS = ("|", "||", "&&", ";", ">", ">>", "<", "2>&1")
