@@ -94,7 +94,7 @@ class Cell:
         return self._exported
 
     def trial(self) -> Trial:
-        """Give the rows to work on: generated ones, or the user's own under ``--data``."""
+        """Return the rows to work on: generated ones, or the user's own under ``--data``."""
         return self._prepared[0]
 
     def judge(self, trial: Trial) -> str:
@@ -179,7 +179,7 @@ class Cell:
         return [answer.predicted for answer in self._answers(given, layout, self.trial())]
 
     def measure(self, rows: Sequence[Row], predicted: Sequence[str]) -> dict[str, float]:
-        """Give the task's metrics for predictions that are spelled as the rows' labels are."""
+        """Return the task's metrics for predictions that are spelled as the rows' labels are."""
         answers = list(map(predictions.AnsweredRow, rows, predicted))
         return {**self.task.measure(answers), EVAL_ROWS: len(answers)}
 
@@ -189,7 +189,7 @@ class Cell:
         return f"{self.task.metric_name} falls {fall}" if fall.is_beyond_chance else None
 
     def trivial_score(self, trial: Trial) -> float:
-        """Give the task's metric for its trivial rule, which needs no model."""
+        """Return the task's metric for its trivial rule, which needs no model."""
         trivial = self.task.trivial(trial.train, trial.eval)
         return self.measure(trial.eval, trivial)[self.task.metric]
 

@@ -21,7 +21,7 @@ from reprogate.causes.tracebacks import PYTHON, Traceback, TracebackFrame, libra
 from reprogate.envs.site_packages import declared_requirements, recorded_files
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.final_error import final_error
-from reprogate.runtime.places import users_place
+from reprogate.runtime.places import users_line, with_source
 from reprogate.runtime.redaction import redact
 from reprogate.text import one_line
 
@@ -217,10 +217,9 @@ def _place(
     """Find the user's line on this disk, where the log alone could only guess."""
     # A DataLoader's worker, or a cell of a notebook, shows only in what was printed.
     frames = printed or [(call.file, call.line or 0) for each in final[-1:] for call in each.calls]
-    place = users_place([each for each in frames if not library_of(each[0])], [Path.cwd()])
-    if place:
-        failure.where = Where(place["file"], place["line"], place["cell"])
-        failure.source_line = redact(place["source"])
+    where = users_line([each for each in frames if not library_of(each[0])])
+    if line := with_source(where, Path.cwd()):
+        failure.where, failure.source_line = where, redact(line["source"])
     inner = [library for file, _ in frames if (library := library_of(file)) != PYTHON]
     if inner and inner[-1] and not (final or failure.raised_in):
         failure.raised_in = libraries.distribution(inner[-1])

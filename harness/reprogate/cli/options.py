@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reprogate.data.options import FORMATS, ReadOptions, spell_columns
+from reprogate.data.options import FORMATS, ReadOptions, columns_as_flag
 from reprogate.errors import UsageError
 
 
@@ -81,7 +81,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
         if len(set(given["text"] or ())) > 1:
             raise UsageError("--text was given twice. Give the second text as --text-pair COL.")
         columns: dict[str, Any] = {
-            name: spell_columns([*dict.fromkeys(given[name] or ())]) for name in ("text", "label")
+            name: columns_as_flag([*dict.fromkeys(given[name] or ())]) for name in ("text", "label")
         }
         reading = ReadOptions(**given | columns)
         command(reading=reading, **arguments)

@@ -14,7 +14,7 @@ from reprogate.data.answers import MISSING_LABELS as MISSING_LABELS
 from reprogate.data.answers import LabelColumns, detect_task, read_answers
 from reprogate.data.guess.columns import choose_columns
 from reprogate.data.lists import Column
-from reprogate.data.options import ReadOptions, spell_columns
+from reprogate.data.options import ReadOptions, columns_as_flag
 from reprogate.data.reader import read_table
 from reprogate.data.table import Progress, Table
 from reprogate.errors import UsageError
@@ -75,7 +75,7 @@ class Dataset:
     def options_for_another(self, options: ReadOptions) -> ReadOptions:
         """Return the options that read another file by the same task and columns."""
         pair = None if self.pair is None else str(self.name(self.pair))
-        labels = spell_columns([self.name(each) for each in self.label_columns])
+        labels = columns_as_flag([self.name(each) for each in self.label_columns])
         text = str(self.name(self.text))
         return replace(options, task=self.task.name, text=text, text_pair=pair, label=labels)
 

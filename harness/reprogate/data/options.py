@@ -103,7 +103,7 @@ class ReadOptions:
         return words
 
 
-def spell_columns(columns: object) -> str | Sequence[str] | None:
+def columns_as_flag(columns: object) -> str | Sequence[str] | None:
     """Return a column's name or index, or a list of them, as the flags have it."""
     if isinstance(columns, list | tuple):
         return str(columns[0]) if len(columns) == 1 else tuple(map(str, columns)) or None

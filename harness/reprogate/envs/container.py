@@ -11,7 +11,7 @@ from typing import Any
 
 from reprogate.envs.relocation import places, relocate
 from reprogate.errors import Unavailable
-from reprogate.runtime.protocol import Boot
+from reprogate.runtime.protocol import BOOT_IN_PACKAGE, Boot
 
 LABEL = "reprogate"
 _HOME = "/reprogate"
@@ -75,7 +75,7 @@ class Container:
 
         mounted = {path: f"{_HOME}/{name}" for name, path in places(launch).items()}
         inside = relocate(launch, mounted)
-        boot = os.path.join(os.path.dirname(inside["sources"]["reprogate"]), "worker/boot.py")
+        boot = os.path.join(os.path.dirname(inside["sources"]["reprogate"]), BOOT_IN_PACKAGE)
         # A rootless engine maps root to the user, and any other id to nobody's.
         rootless = "name=rootless" in (self._api.info().get("SecurityOptions") or ())
         wanted = DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reprogate.api.names import check_list
-from reprogate.data.options import ReadOptions, spell_columns
+from reprogate.data.options import ReadOptions, columns_as_flag
 from reprogate.gate.request import Request
 from reprogate.gate.steps import run_quietly
 from reprogate.output.privacy.results_door import ResultsDoor
@@ -19,7 +19,7 @@ _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     "encoder": os.fspath,
     "text": str,
     "text_pair": str,
-    "label": spell_columns,
+    "label": columns_as_flag,
 }
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reprogate.api.scenario import Scenario
-from reprogate.data.options import ReadOptions, spell_columns
+from reprogate.data.options import ReadOptions, columns_as_flag
 from reprogate.errors import UsageError, unknown
 from reprogate.project.config.project import Config, Project
 from reprogate.project.stored.cell_key import CPU, CURRENT, CellKey
@@ -72,7 +72,7 @@ class Request:
                 raise UsageError(f"{flag} describes a data file. Add --data FILE.")
             return self
         declared = table.model_dump(exclude={"train", "eval"}, exclude_none=True)
-        declared |= {key: spell_columns(declared[key]) for key in declared.keys() & _COLUMNS}
+        declared |= {key: columns_as_flag(declared[key]) for key in declared.keys() & _COLUMNS}
         given = {key: value for key, value in vars(self.reading).items() if value is not None}
 
         def path(named: str) -> Path:

@@ -59,11 +59,6 @@ def users_line(frames: Sequence[Frame], own: str = "", root: Path | None = None)
     return elsewhere
 
 
-def users_place(frames: Sequence[Frame], roots: Sequence[Path]) -> SourceLine | None:
-    """Return the user's line under the first of ``roots``, with its code."""
-    return with_source(users_line(frames, root=roots[0]), roots[0])
-
-
 def frame_in_notebook(notebook: Path, line: int, text: str) -> Frame:
     """Find the cell that contains a line which a kernel ran, best at the same line number."""
     found = [

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-BOOT = str(Path(__file__).with_name("worker") / "boot.py")  # the script that starts a worker
+BOOT_IN_PACKAGE = "runtime/worker/boot.py"  # the script that starts a worker
+BOOT = str(Path(__file__).parents[1] / BOOT_IN_PACKAGE)
 
 
 class Env(TypedDict, total=False):

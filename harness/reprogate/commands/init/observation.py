@@ -13,7 +13,7 @@ from reprogate.api.stops import Unjudged
 from reprogate.errors import UsageError
 from reprogate.runtime.launch import TELEMETRY_OFF, Command, launch
 from reprogate.runtime.leftovers import Files
-from reprogate.runtime.places import is_users, users_place
+from reprogate.runtime.places import is_users, users_line
 from reprogate.runtime.worker.targets import run_notebook
 from reprogate.runtime.workspace import Workspace
 from reprogate.text import one_line
@@ -43,8 +43,8 @@ class ObservedRun:
 
     def require_success(self) -> "ObservedRun":
         if self.recording.stop:
-            place = users_place(self.recording.frames, [self.root])
-            where = f" at {place['file']}:{place['line']}" if place else ""
+            place = users_line(self.recording.frames, root=self.root)
+            where = f" at {place}" if place else ""
             raise UsageError(
                 f"the command failed{where}, so nothing was written. Pass one that works in this "
                 f"folder. It said: {one_line(str(self.recording.stop))}"

@@ -9,19 +9,16 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reprogate.errors import Unavailable
 from reprogate.runtime.output import Tail
-from reprogate.runtime.protocol import Answer, Launch, error_answer
-from reprogate.runtime.protocol import Request as Task
+from reprogate.runtime.protocol import BOOT, Answer, Launch, Request, error_answer
 from reprogate.system.process_tree import ProcessTree
 
 if TYPE_CHECKING:
     from reprogate.envs.container import Container
 
-_BOOT = Path(__file__).parents[2] / "runtime" / "worker" / "boot.py"
 _PATIENCE_SECONDS = 20
 
 
@@ -33,7 +30,7 @@ class LocalProcess:
         self._temp = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
         try:
             self._tree = ProcessTree.start(
-                [python, str(_BOOT), json.dumps({**launch, "temp": self._temp.name})],
+                [python, BOOT, json.dumps({**launch, "temp": self._temp.name})],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -104,7 +101,7 @@ class ServerLink:
             self._process.kill()
             return "it did not start in time"
 
-    def run(self, task: Task) -> Answer:
+    def run(self, task: Request) -> Answer:
         if self.problem():
             message = f"the interpreter cannot run reprogate's worker: {self.problem()}"
             return {**error_answer(message), "log": self._log.text()}

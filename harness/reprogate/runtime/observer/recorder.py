@@ -24,7 +24,7 @@ SUFFIX = ".events"
 # The modules `warnings` and `logging` look past a frame whose file has these two words.
 _WRAPPER_FILE = "<frozen reprogate wrapper, hidden as importlib._bootstrap is>"
 _OWN_FILES = (os.path.dirname(__file__), _WRAPPER_FILE, "<string>")
-_STARTS_FORKS = os.path.join("reprogate", "runtime", "worker", "warm", "forked.py")
+_STARTS_FORKS = os.path.join("reprogate", "runtime", "worker", "forked.py")
 _AT_ONCE = 32  # so many events of each site are written as they come: the process may be killed
 _BATCH = 64
 _MOST_BYTES = 256 << 20
