@@ -11,12 +11,17 @@ from reprogate.api.findings import Finding
 from reprogate.api.names import check_name
 
 
+class Gpu(NamedTuple):
+    name: str
+    id: str
+    architecture: int  # 86 for compute capability 8.6, and 0 if it is unknown
+
+
 class CudaDriver(NamedTuple):
     """What a CUDA program started on the surveyed machine would find."""
 
     version: int | None = None  # the newest major version of CUDA that the driver runs
-    # The name, UUID and architecture of each: 86 for compute capability 8.6, or 0 if unknown.
-    gpus: Sequence[tuple[str, str, int]] = ()
+    gpus: Sequence[Gpu] = ()
     code: int | None = None  # from cuInit; None if there is no driver to call
     problem: str = ""
 

@@ -48,7 +48,7 @@ def read_environment(lines: Iterable[str]) -> Environment | None:
 
 
 def as_requirements(environment: Environment) -> str:
-    """Give a requirements file. A local label such as ``+cu121`` is on no usual index."""
+    """Return a requirements file. A local label such as ``+cu121`` is on no usual index."""
     pins = [f"{name}=={Version(version).public}" for name, version in environment.packages.items()]
     python = [f"# Python {environment.python}"] if environment.python else []
     return "\n".join([*python, *pins, ""])

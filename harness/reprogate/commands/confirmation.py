@@ -40,7 +40,7 @@ def inspect_file(
 
 
 def rows_of(files: Sequence[Inspection]) -> PrivateRows:
-    """Give all that these files hold: a program may quote any column."""
+    """Return all that these files hold: a program may quote any column."""
     labels = (label for each in files for label in each.classes)
     return PrivateRows((value for each in files for value in each.dataset.table.values()), labels)
 

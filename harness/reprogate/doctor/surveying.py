@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reprogate.api.checks import Check, CudaDriver, Survey
+from reprogate.api.checks import Check, Survey
 from reprogate.api.findings import Finding
 from reprogate.api.stops import describe
 from reprogate.causes.libraries import STACK, distribution
@@ -40,7 +40,7 @@ def survey_python(python: Path | None, gpu: int | None) -> Survey:
         installed.versions,
         gpu=gpu,
         requirements=functools.cache(lambda: declared_requirements(paths)),
-        cuda=_cuda_driver,
+        cuda=cuda_here,
         ml_stack={"torch", "onnxruntime", *map(distribution, STACK)},
     )
 
@@ -50,11 +50,7 @@ def survey_folder(folder: Path, gpu: int | None) -> Survey:
         os.listdir(folder)
     except OSError as error:
         raise UsageError(f"cannot read the folder {folder}: {error.strerror}.") from None
-    return Survey(None, [], {}, folder.absolute(), gpu, cuda=_cuda_driver)
-
-
-def _cuda_driver() -> CudaDriver:
-    return CudaDriver(*cuda_here())
+    return Survey(None, [], {}, folder.absolute(), gpu, cuda=cuda_here)
 
 
 @dataclass

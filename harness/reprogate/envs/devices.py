@@ -7,9 +7,10 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from reprogate.api.checks import CudaDriver
 from reprogate.errors import unknown
 from reprogate.project.stored.cell_key import CPU
-from reprogate.runtime.asking import Cuda, ask_cuda
+from reprogate.runtime.asking import ask_cuda
 
 _MOST_DEFAULT_JOBS = 8
 _asking = threading.Lock()
@@ -46,13 +47,13 @@ def visible_gpus() -> list[str]:
     return [gpu.id for gpu in cuda_here().gpus]
 
 
-def cuda_here() -> Cuda:
+def cuda_here() -> CudaDriver:
     with _asking:
         return _ask_cuda(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
 @functools.cache
-def _ask_cuda(visible: str | None) -> Cuda:
+def _ask_cuda(visible: str | None) -> CudaDriver:
     """``visible`` is only a key for the cache: Ray sets it anew for each task."""
     return ask_cuda()
 

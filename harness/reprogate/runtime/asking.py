@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from reprogate.api.checks import CudaDriver, Gpu
 from reprogate.runtime import cuda, installed
 
 Reply = TypeVar("Reply")
@@ -33,32 +34,19 @@ class Installed(NamedTuple):
     paths: list[str]
 
 
-class Gpu(NamedTuple):
-    name: str
-    id: str
-    architecture: int  # 86 for compute capability 8.6, and 0 if it is unknown
-
-
-class Cuda(NamedTuple):
-    """What a CUDA program started from here would find."""
-
-    cuda: int | None  # the newest major version that the driver runs
-    gpus: list[Gpu]
-    code: int | None  # from cuInit; None if there is no driver to call
-    problem: str
-
-
 INSTALLED = Query(["-B", installed.__file__], lambda reply: Installed(**reply))
 _CUDA = Query(
     ["-I", "-S", cuda.__file__],
-    lambda reply: Cuda(**{**reply, "gpus": [Gpu(*each) for each in reply["gpus"]]}),
+    lambda reply: CudaDriver(
+        reply["cuda"], [Gpu(*each) for each in reply["gpus"]], reply["code"], reply["problem"]
+    ),
     seconds=30,
 )
 
 
-def ask_cuda() -> Cuda:
+def ask_cuda() -> CudaDriver:
     """Ask the CUDA driver, in a child because a broken one crashes or hangs."""
-    return ask(_CUDA) or Cuda(None, [], None, "asking it crashed or hung")
+    return ask(_CUDA) or CudaDriver(problem="asking it crashed or hung")
 
 
 def ask(query: Query[Reply], python: str = sys.executable) -> Reply | None:
