@@ -49,7 +49,7 @@ def judge_all(folder, capsys):
 
 def test_bugs(judge_all):
     counts = judge_all(BUGS)
-    assert counts["gate"] >= 0.9 * counts["programs"]
+    assert counts["gate"] == counts["programs"]
 
 
 def test_rewrites(judge_all):

@@ -109,8 +109,7 @@ def training_in_eval_mode(recording: Recording) -> Iterator[Finding]:
         for (stack, model), steps in steps_as_loaded.items():
             if steps >= _ENOUGH:
                 evidence = f"from_pretrained left {model} in eval(), and it trains with no dropout"
-                fix = "Call train() on the model after loading it. Lightning does not, from 2.2 on."
-                yield recording.finding(*fault, evidence, stack, fix=fix)
+                yield recording.finding(*fault, evidence, stack)
 
 
 EVALUATION_MODE = Detector("evaluation-mode", dropout_in_evaluation, order=50)
