@@ -86,7 +86,7 @@ def test_of_pretrained_models_only_one_whose_mode_nobody_chose_trains_wrongly(fo
     source = """
         import torch, transformers
         kind, sizes = transformers.BertModel, {"num_attention_heads": 1, "num_hidden_layers": 1}
-        kind(transformers.BertConfig(9, 4, **sizes)).save_pretrained("saved")
+        kind(transformers.BertConfig(hidden_size=4, **sizes)).save_pretrained("saved")
         def fit(model):
             optimizer = torch.optim.SGD(model.parameters(), 0.1)
             for _ in range(6):
@@ -101,7 +101,9 @@ def test_of_pretrained_models_only_one_whose_mode_nobody_chose_trains_wrongly(fo
             torch.optim.SGD(model.parameters(), 0.1).step(), model.zero_grad()
     """
     folder.write("train.py", source)
-    (found,) = folder.diagnose("--", sys.executable, "train.py").document["diagnoses"]
+    ran = folder.diagnose("--", sys.executable, "train.py")
+    assert ran.document["exit_code"] == 0, ran.err
+    (found,) = ran.document["diagnoses"]
     assert (found["fault"], found["where"]["line"]) == ("training-in-eval-mode", 15)
 
 
