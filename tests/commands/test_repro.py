@@ -22,16 +22,19 @@ def test_an_exported_script_reproduces_its_fault(folder, arguments):
     assert folder.cli("repro", *arguments, "--export", "out.py").code == 0
     source = (folder.path / "out.py").read_text()
     assert source.startswith("# /// script\n# dependencies") and "reprogate" not in source
+    if len(arguments) == 1 and "[" not in arguments[0]:  # test_same_cause.py runs these
+        scripts = CATALOGUE.scenarios[arguments[0]].standalone.values()
+        assert source in [script.read_text() for script in scripts]
+        return
     ran = subprocess.run(
         [sys.executable, "out.py"], cwd=folder.path, capture_output=True, text=True
     )
-    declared = CATALOGUE.scenarios[arguments[0].partition("[")[0]].faults
+    named = explain_log(io.BytesIO(ran.stderr.encode()), "log", CATALOGUE).findings
     assert ran.returncode == 1
-    if arguments == ["empty-text-rows[whitespace]"]:  # a silent fault, which raises nothing
+    if "whitespace" in arguments[0]:  # a silent fault, which raises nothing
         assert ran.stderr == "loss: nan\n"
     else:
-        named = explain_log(io.BytesIO(ran.stderr.encode()), "log", CATALOGUE).findings
-        assert {each.fault for each in named} & set(declared), ran.stderr
+        assert named[0].fault == "output-shape"
 
 
 def test_repro_shows_the_fault_and_then_the_survivor(folder):

@@ -57,3 +57,9 @@ def test_the_checks_keep_their_order_and_load_only_when_they_run():
         "packages requirements libraries cuda-versions cuda-builds driver numpy onnx",
         "[]",
     ]
+
+
+def test_a_survey_reads_the_same_in_every_process_so_that_searches_resume():
+    show = "from reprogate.doctor.surveying import *; print(survey_python(None, None))"
+    first, second = (subprocess.check_output([sys.executable, "-c", show]) for _ in range(2))
+    assert first == second and b"'pytest': " in first

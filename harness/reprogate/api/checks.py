@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,9 +42,10 @@ class Survey:
     packages: Mapping[str, str]  # versions by normalised name, and "python"
     folder: Path | None = None
     gpu: int | None = None
-    requirements: Callable[[], Mapping[str, Sequence[str]]] = dict
-    cuda: Callable[[], CudaDriver] = CudaDriver
-    ml_stack: Collection[str] = ()
+    # A search that resumes knows its environment by this class's repr, so these stay out of that.
+    requirements: Callable[[], Mapping[str, Sequence[str]]] = field(default=dict, repr=False)
+    cuda: Callable[[], CudaDriver] = field(default=CudaDriver, repr=False)
+    ml_stack: Collection[str] = field(default=(), repr=False)
 
     def find(self, relative: str) -> Path | None:
         """Return the first match for a glob along ``paths``, such as ``torch/version.py``."""
