@@ -31,7 +31,9 @@ def test_watching(folder, capsys, width):
     folder.write("turns.py", TURNS)
     config = folder.path / "reprogate.toml"
     config.write_text(f'plugins = ["turns.py"]\n{config.read_text()}')
-    cells = list(folder.scenario("turns", "--jobs", 1).cells.values())[2:]  # the first two import
+    cells = list(folder.scenario("turns", "--jobs", 1, "--show-private").cells.values())[
+        2:
+    ]  # the first two import
     assert {cell["outcome"] for cell in cells} == {"pass"}
     assert len({re.search(r"weights -?\d+", cell["log"])[0] for cell in cells}) == 1
     unwatched, watched = (statistics.median(c["seconds"] for c in cells[at::2]) for at in (0, 1))
