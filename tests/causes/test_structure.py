@@ -50,8 +50,9 @@ def test_who_asked_decides_between_skew_and_a_changed_api(error):
         f"Cell In[3], line 1\n----> 1 go()\nFile {SITE}/datasets/table.py:9, in f(x)\n{GONE}",
         f"test_it.py:3: in test\n    go()\n{SITE}/datasets/table.py:9: in f\n    go()\nE   {GONE}",
         traceback(GONE, "train.py", f"{SITE}/datasets/table.py").replace("\n", "\n[rank0]: "),
+        traceback(GONE, "train.py", f"{SITE}/datasets/table.py").replace(" ", "\xa0"),
     ],
-    ids=["windows", "notebook", "pytest", "ranks"],
+    ids=["windows", "notebook", "pytest", "ranks", "copied from a page"],
 )
 def test_each_way_of_printing_a_traceback(log):
     assert first(log) == ("library-version-skew", "pyarrow", "datasets")

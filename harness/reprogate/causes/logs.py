@@ -77,7 +77,7 @@ def _undecorated(text: str) -> str:
     if not text.isascii():
         for fancy, plain in zip("\u2018\u2019\u201c\u201d", "''\"\"", strict=True):
             text = text.replace(fancy, plain)
-        text = text.replace("│\n", "\n")
+        text = text.replace("│\n", "\n").replace("\N{NO-BREAK SPACE}", " ")
     text = _PREFIXES.sub("\n", "\n" + text)
     return (_SOURCE_LINE.sub("", text) if "raise " in text or "assert " in text else text)[1:]
 
