@@ -68,7 +68,7 @@ def explain_failure(
     survey: Survey | None = None,
 ) -> Explanation:
     """Explain how a program failed. ``log`` may hold more of its output than the recording does."""
-    read = _read_output(recording, log, catalogue)
+    read = _read_output(recording.output if log is None else log, catalogue)
     crash = read_crash(read.end, survey.packages if survey else {}, recording, survey)
     explanation = _explain(read, crash, catalogue)
     findings = _sharpen(explanation.findings, recording, catalogue)
@@ -80,7 +80,7 @@ def explain_failure(
 
 def explain_text(text: str, catalogue: Catalogue) -> Explanation:
     """Explain an error's message, or a few lines of output."""
-    read = _read_output(Recording(output=text), None, catalogue)
+    read = _read_output(text, catalogue)
     return _explain(read, read_crash(read.end, {}), catalogue)
 
 
@@ -95,7 +95,8 @@ def explain_success(
             redact(f"{finding.message} ({details})" if details else finding.message)
         ]
         _describe(finding, catalogue)
-    for logged in rank(_read_output(recording, log, catalogue).matches, None, catalogue, {}):
+    read = _read_output(recording.output if log is None else log, catalogue)
+    for logged in rank(read.matches, None, catalogue, {}):
         if logged.confidence == "likely" and catalogue.fault_of(logged).is_silent:
             seen.findings.append(replace(logged, lines=[]))
     return seen
@@ -130,8 +131,9 @@ def _final_first(
     for each in findings:
         if each.fault not in explains:
             each.confidence, each.cause = "possible", f"{_EARLIER} {each.cause}"
-    is_sure = {each.fault for each in final if each.confidence == "likely"}
-    return sorted(findings, key=lambda each: bool(is_sure) and each.fault not in explains)
+    if any(each.confidence == "likely" for each in final):
+        findings.sort(key=lambda each: each.fault not in explains)
+    return findings
 
 
 def _sharpen(findings: list[Finding], recording: Recording, catalogue: Catalogue) -> list[Finding]:
@@ -159,8 +161,8 @@ def _describe(finding: Finding, catalogue: Catalogue) -> Finding:
     return finding
 
 
-def _read_output(recording: Recording, log: bytes | None, catalogue: Catalogue) -> _Log:
-    content = recording.output.encode(errors="replace") if log is None else log
+def _read_output(output: str | bytes, catalogue: Catalogue) -> _Log:
+    content = output.encode(errors="replace") if isinstance(output, str) else output
     with contextlib.suppress(UsageError):  # it may be empty, or binary
         return _read(io.BytesIO(content), "", catalogue)
     return _Log()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from reprogate.causes.libraries import KNOWN
+from reprogate.runtime.final_error import PYTHON_CHAIN
 
 PYTHON = "python"  # the ``library`` of a frame in Python itself, or in the observer
 _LONGEST_LINE = 2000
@@ -34,7 +35,6 @@ _ERROR = re.compile(
 _CODE_FILE = re.compile(r"\.(?:py[xi]?|ipynb)(?:#|$)|^(?:Cell|Input) In|^<(?:ipython|command)-")
 _TYPED = re.compile(r"(?:\w+\.)*[A-Z]\w*: ")
 _STARTS = re.compile(r"Traceback \(most recent")
-_CHAINS = ("During handling of the above", "The above exception was the direct")
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(?:[^/]+\.egg/)?(\w+)")
 _STANDARD = re.compile(r"(?i)^<frozen |/lib/python[\d.]+/|python[\d.]*/lib/|/envs/[^/]+/lib/")
 _OBSERVER = "/reprogate/runtime/"
@@ -76,7 +76,7 @@ def tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
         line = whole[:_LONGEST_LINE]
         if _STARTS.search(line):
             calls = []
-        elif line.startswith(_CHAINS):
+        elif PYTHON_CHAIN.match(line):
             wraps = True
         elif error := _ERROR.match(line):
             yield Traceback((error["error"] or error["bare"]).strip(" `"), calls, at, wraps)

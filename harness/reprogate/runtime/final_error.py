@@ -18,7 +18,7 @@ _LONGEST_LINE = 2000
 _RANK = re.compile(r"^\[rank\d+\]: ?")
 _PYTHON_START = re.compile(r"Traceback \(most recent call last\)|^  File \".*\", line \d+$")
 _PYTHON_END = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
-_PYTHON_CHAIN = re.compile(r"During handling of the above|The above exception was the direct")
+PYTHON_CHAIN = re.compile(r"During handling of the above|The above exception was the direct")
 # A launcher's own exception says only that its child failed.
 _LAUNCHER = re.compile(r"[\w.]*(?:CalledProcessError|ChildFailedError|ProcessExitedException):")
 _CHILD_SIGNAL = re.compile(r"(?:Signals\.|Signal \d+ \(|with signal )(SIG[A-Z]+)")
@@ -106,7 +106,7 @@ def _python_error(lines: list[str], start: int, end: int) -> FinalError:
         return later
     if again:
         return FinalError(again[-1], True, frames=_python_frames(lines))
-    if later and _SOUNDS_FINAL.search(later.message) and not _PYTHON_CHAIN.match(later.message):
+    if later and _SOUNDS_FINAL.search(later.message) and not PYTHON_CHAIN.match(later.message):
         message += f"\n{later.message}"
     # Above the last traceback lie its causes, or the stack that led to a DataLoader's worker.
     return FinalError(message, True, frames=_python_frames(lines[:end]))

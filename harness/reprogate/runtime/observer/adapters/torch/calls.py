@@ -49,7 +49,6 @@ class ModelCalls:
         self._padding = Padding(recorder)
         self._thread = _Thread()
         self._left_in_eval: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._any_left_in_eval = False
         self._drops_inside = (torch.nn.MultiheadAttention, torch.nn.RNNBase)
         self._embeddings = (torch.nn.Embedding, torch.nn.EmbeddingBag)
         self._since_backward = 0, 0  # the number of that pass, and the calls after it
@@ -67,7 +66,7 @@ class ModelCalls:
         elif isinstance(module, self._drops_inside):
             if module.training and getattr(module, "num_layers", None) != 1 and module.dropout:
                 self._dropped(call, type(module).__name__, module.dropout)
-        elif self._any_left_in_eval and self._trains_as_loaded(module):
+        elif self._trains_as_loaded(module):
             call.pretrained_in_eval = type(module).__name__
         if not call.dropout and _uses_attention(_forward_code(module)):
             state = self._random_state(args)
@@ -95,8 +94,8 @@ class ModelCalls:
         ]
         caller = callers[-1] if callers else StackFrame("", 0, "")
         if caller.function == "from_pretrained":
-            self._left_in_eval[id(module)], self._any_left_in_eval = module, True
-        elif self._any_left_in_eval and "-packages" not in caller.file:
+            self._left_in_eval[id(module)] = module
+        elif "-packages" not in caller.file:
             for each in module.modules():
                 self._left_in_eval.pop(id(each), None)
         self._thread.is_switching = True
