@@ -56,8 +56,8 @@ def test_a_known_failure_must_stay_the_same(folder, mode, verdict, code):
 
 
 def test_a_new_path_or_address_is_the_same_failure(folder):
-    first = record_failure(folder, "raise-volatile").run(*CONTROL)
-    second = folder.run(*CONTROL)
+    first = record_failure(folder, "raise-volatile").run(*CONTROL, "--show-private")
+    second = folder.run(*CONTROL, "--show-private")
     assert first.cell["message"] != second.cell["message"]
     assert (second.code, second.verdicts) == (0, {CELL: "known"})
 
