@@ -27,8 +27,9 @@ _MOST_CONTROLS = 0.03
 _COLOUR = re.compile(r"(?:\x1b|\\u001[bB]|\\x1b|\\033|\^\[|␛|\ufffd)\[[0-?]{0,20}[@-~]")
 _UNICODE_ESCAPE = re.compile(r"\\u(00[2-7][0-9a-fA-F]|201[89cdCD])")
 # What CI, launchers, quoting and pytest put before each line, which would break a wrapped message.
+# The group is atomic because until 3.11.5, Python keeps half of a failed possessive repeat.
 _PREFIXES = re.compile(
-    r"\n(?:[ \t]*+(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:[\d:.,]++Z?\]?|\[?\d\d:\d\d:\d\d[\d.]*+\]?"
+    r"\n(?>[ \t]*+(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:[\d:.,]++Z?\]?|\[?\d\d:\d\d:\d\d[\d.]*+\]?"
     r"|\[(?:rank|default)\d++\]:|\(\w++ pid=\d++\)|#\d++ [\d.]++|[\w-]{1,40} ++\| |E {3}|[>│])"
     r"){1,6}+ ?"
 )

@@ -7,8 +7,8 @@ from reprogate.data.content import Content, LineSource, Text, numbered_lines
 from reprogate.data.options import ReadOptions
 from reprogate.data.table import Edit, Progress, Table, strings
 
-_START = re.compile(rb"(?i)(?:\s*+%[^\n]*+)*+\s*+@relation\s")
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_START = re.compile(rb"(?i)(?>\s*+%[^\n]*+)*+\s*+@relation\s")
+_QUOTED = r"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"(?i)\s*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{(.*)\}})?")
 _FIELD = re.compile(rf"[,\t] *({_QUOTED}(?= *(?:[,\t%]|$))|[^,\t]*)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}

@@ -88,10 +88,11 @@ class Dialect(Punctuation):
     def quoted(self) -> re.Pattern[bytes]:
         """Matches a quoted field that is properly closed."""
         quote, separator = re.escape(self.quote), re.escape(self.separator)
+        # A group before *+ must be atomic: until 3.11.5, Python keeps half of a failed repeat.
         if self.backslash:
-            inside = rb"(?:[^%s\\]++|\\[\s\S])*+" % quote
+            inside = rb"(?>[^%s\\]++|\\[\s\S])*+" % quote
         else:
-            inside = rb"[^%s]*+(?:%s%s[^%s]*+)*+" % ((quote,) * 4)
+            inside = rb"[^%s]*+(?>%s%s[^%s]*+)*+" % ((quote,) * 4)
         return re.compile(rb"%s%s%s(?=[%s\r\n]|\Z)" % (quote, inside, quote, separator))
 
     @functools.cached_property
@@ -114,14 +115,14 @@ class Dialect(Punctuation):
     @functools.cached_property
     def _record(self) -> re.Pattern[bytes]:
         field = self._any_field
-        return re.compile(rb"(%s(?:%s%s)*+)%s" % (field, self._between, field, LINE_END))
+        return re.compile(rb"(%s(?>%s%s)*+)%s" % (field, self._between, field, LINE_END))
 
     @functools.cached_property
     def _strict(self) -> re.Pattern[bytes]:
         quote = re.escape(self.quote)
         inside_field = rb"[^%s\r\n]" % re.escape(self.separator)
         return re.compile(
-            rb"[^%s]*+(?:(?:(?<!%s)%s|(?<=%s)%s)[^%s]*+)*+"
+            rb"[^%s]*+(?>(?:(?<!%s)%s|(?<=%s)%s)[^%s]*+)*+"
             % (quote, inside_field, self.quoted.pattern, inside_field, quote, quote)
         )
 
@@ -228,7 +229,7 @@ def _every_line_has(width: int, unquoted: Dialect, data: Content, start: int) ->
     separator = re.escape(unquoted.separator)
     field = rb"[^%s\r\n]*+" % separator
     line = rb"(?:%s(?:%s%s){%d}| *+)%s" % (field, separator, field, width - 1, LINE_END)
-    return re.compile(rb"(?:(?!\Z)%s)*+" % line).fullmatch(data, start) is not None
+    return re.compile(rb"(?>(?!\Z)%s)*+" % line).fullmatch(data, start) is not None
 
 
 def _settle_spanning_quotes(
