@@ -77,11 +77,13 @@ def _preload(modules: list[str]) -> str | None:
         return None
     if not CAN_FORK_AFTER_IMPORTS:
         return "forking after imports is safe only on Linux"
+    gc.disable()  # collecting takes a tenth of the time of importing, and frees little
     for module in modules:
         try:
             importlib.import_module(module)
         except BaseException as error:
             return f"importing {module} raised {describe(error)}"
+    gc.enable()
     if problem := why_not_fork():
         return problem
     sys.stdout.flush()
