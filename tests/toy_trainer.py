@@ -94,6 +94,7 @@ def learn(mode, rows, texts):
 
 
 def main():
+    random.seed(0)
     train, evaluation, predictions, *device = sys.argv[1:]
     mode = Path("mode").read_text() if Path("mode").exists() else ""
     if mode == "log-device":

@@ -136,15 +136,15 @@ def test_a_plain_folder(venv):
 
 
 @pytest.mark.parametrize(
-    ("on_import", "said"),
+    ("on_import", "seconds", "said"),
     [
-        ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
-        ("import time; time.sleep(600)", "did not finish"),
+        ("import ctypes; ctypes.string_at(0)", 99, "SIGSEGV"),
+        ("import time; time.sleep(600)", 1, "did not finish"),
     ],
 )
-def test_a_crash_or_hang_in_the_probe_is_a_finding(venv, on_import, said):
+def test_a_crash_or_hang_in_the_probe_is_a_finding(venv, on_import, seconds, said):
     venv.folder.write(venv.packages / "torch/__init__.py", on_import)
-    ran = venv.doctor("--probe", "--timeout", 2)
+    ran = venv.doctor("--probe", "--timeout", seconds)
     assert ran.code == 1 and said in ran.document["findings"][-1]["message"]
 
 

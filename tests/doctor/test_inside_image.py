@@ -10,7 +10,7 @@ from reprogate.runtime.worker import boot
 
 
 def run_checks(python, folder):
-    for name in ("torch", "onnxruntime"):
+    for name in ("torch", "onnxruntime", "numpy"):
         (folder.path / name).symlink_to(f"{sysconfig.get_path('purelib')}/{name}")
     launch = json.dumps(checks_launch({}, load_catalogue(), gpu=0, probe_timeout=60))
     environ = {**folder.environ, "PYTHONPATH": str(folder.path), "PYTHONDONTWRITEBYTECODE": "1"}

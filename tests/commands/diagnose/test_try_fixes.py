@@ -1,9 +1,13 @@
 """`diagnose --try-fixes` on an index of made-up packages, which uv really installs."""
 
+import json
+import signal
+
 import pytest
 from hypothesis import given, strategies
 
 from reprogate.commands.diagnose.candidates import nearest_passing
+from waiting import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -85,12 +89,22 @@ def test_a_spent_budget_gives_what_was_learnt_and_the_search_resumes(folder, ske
     slow = folder.write("slow", "")
     folder.write("train.py", script)
     command = ["--writable", "runs", "--", skewed, "train.py"]
-    report = folder.diagnose("--try-fixes", "--budget", "20s", *command).document
-    assert report["remedy"] is None and "budget of 20 seconds ran out" in report["search"]
+    runs = folder.write("runs", "")
+    running = folder.start("diagnose", "--json", "-", "--try-fixes", "--budget", "1h", *command)
+    wait_until(lambda: "1.17" in runs.read_text())
+    running.send_signal(signal.SIGALRM)  # as the budget's timer does, however slow the machine is
+    report = json.loads(running.communicate()[0])
+    assert report["remedy"] is None and "budget of 3600 seconds ran out" in report["search"]
     assert report["tried"][-1] == {"pins": ["base==1.17"], "result": "unfinished", "detail": ""}
     slow.unlink()
     assert folder.diagnose("--try-fixes", *command).document["remedy"]["pins"] == ["base==1.6"]
-    assert (folder.path / "runs").read_text().split().count("1.18") == 1
+    assert runs.read_text().split().count("1.18") == 1
+
+
+def test_the_budget_ends_a_search_that_would_hang(folder, skewed):
+    script = "import base, time\ntime.sleep(3600 * (base.VERSION != '1.19'))\nimport lib"
+    report = fix(folder, skewed, script, "--budget", "1s")
+    assert report["remedy"] is None and "budget of 1 seconds ran out" in report["search"]
 
 
 def test_an_index_that_does_not_answer_leaves_the_diagnosis(folder, skewed):

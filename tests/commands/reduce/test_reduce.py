@@ -3,7 +3,6 @@ import io
 import json
 import signal
 import sys
-import time
 import zipfile
 
 import psutil
@@ -187,23 +186,33 @@ if len(open("runs").read()) == 9:
     time.sleep(600)
 assert " 700 is" not in str(texts)
 """
+# Its clock stands still until the command stalls, so the budget ends there on any machine.
+SLOW_CLOCK = """
+import os, runpy, types
+from reprogate.commands.reduce import probes
+probes.time = types.SimpleNamespace(monotonic=lambda: 11 if os.path.getsize("pid") else 0)
+runpy.run_module("reprogate")
+"""
 
 
 @pytest.mark.parametrize("how", ["budget", "interrupt"])
 def test_stopping_keeps_the_best_so_far_and_a_rerun_resumes(folder, how):
     prepare(folder, {}, STALLS_ONCE)
-    process = folder.start(*arguments(*(["--budget", "10s"] if how == "budget" else [])))
-    while how == "interrupt" and not (folder.path / "pid").exists() and process.poll() is None:
-        time.sleep(0.05)
-    if how == "interrupt":
-        time.sleep(0.2)
+    pid, program = folder.write("pid", ""), folder.program
+    if how == "budget":
+        folder.program = [sys.executable, "-c", SLOW_CLOCK]
+        process = folder.start(*arguments("--budget", "10s"))
+        folder.program = program
+    else:
+        process = folder.start(*arguments())
+        wait_until(pid.read_text)
         process.send_signal(signal.SIGINT)
     report = json.loads(process.communicate()[0])
     assert process.returncode == {"budget": 3, "interrupt": 130}[how]
     assert (report["minimal"], report["scrubbed"]) == (False, False)
     assert 700 in report["rows"] and len(out(folder)) == len(report["rows"]) < 2588
     assert not any(word.lower() in str(out(folder)).lower() for word in PRIVATE)
-    assert not psutil.pid_exists(int((folder.path / "pid").read_text()))
+    assert not psutil.pid_exists(int(pid.read_text()))
 
     again = reduce(folder, "--no-scrub")
     assert again.document["rows"] == [700]
