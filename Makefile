@@ -14,9 +14,10 @@ run: $(VENV)/.reference
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# A file stays in one process, because its tests count the engine's containers.
+# A file stays in one process, because its tests count the engine's containers. The files keep their
+# order: xdist would end with those that have the fewest tests, which are the longest.
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile -m 'slow and not large' $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'slow and not large' $(ARGS)
 
 test-large: $(VENV)/.dev
 	test -d $(CUDA_VENV) || $(PYTHON) -m venv $(CUDA_VENV)
@@ -52,6 +53,9 @@ $(VENV)/.reference: pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[reference]'
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.reference
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[reference,dev]'
-	touch $@
+# pip would compile on one core, and the packages' own tests too. Some packages ship invalid files.
+$(VENV)/.dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[reference,dev]'
+	$(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib harness repros fixtures || true
+	touch $(VENV)/.reference $@

@@ -18,6 +18,10 @@ from reprogate.api.generated import generated_trial
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# A numerical library's idle threads spin by default, which takes the core from another test.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 TOY = "python train.py {train} {eval} {predictions}"
 
 
