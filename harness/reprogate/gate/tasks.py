@@ -21,8 +21,7 @@ from reprogate.project.config.targets import TargetConfig
 from reprogate.project.plugins import Catalogue
 from reprogate.project.stored.cell_key import CONTROL, CPU, CURRENT, CellKey
 from reprogate.runtime.command_words import python_program
-from reprogate.runtime.protocol import Answer, Env, Launch, ModelTarget
-from reprogate.runtime.protocol import Request as WorkerTask
+from reprogate.runtime.protocol import Answer, Env, Launch, ModelTarget, WorkerTask
 from reprogate.system.venv import Venv
 
 

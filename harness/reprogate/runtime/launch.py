@@ -38,7 +38,7 @@ class Command:
     stderr: Sequence[Sink] = ()
 
 
-class _Stream:
+class _OutputPipe:
     """A pipe from the command. Its end is kept, and the whole goes to each of ``copies``."""
 
     def __init__(self, copies: Sequence[Sink]) -> None:
@@ -65,7 +65,7 @@ def launch(
     :raises Unjudged: if it cannot be started.
     :raises KeyboardInterrupt: once it has ended, if this process was asked to stop.
     """
-    out, err = _Stream(command.stdout), _Stream(command.stderr)
+    out, err = _OutputPipe(command.stdout), _OutputPipe(command.stderr)
     with contextlib.ExitStack() as stack:
         for stream in (out, err):
             stack.callback(os.close, stream.reader)
@@ -100,7 +100,9 @@ def launch(
     return Recording(ended, losses, f"{printed}\n{logged}", frames, code)
 
 
-def _start(command: Command, workspace: Workspace | None, out: _Stream, err: _Stream) -> KeptTree:
+def _start(
+    command: Command, workspace: Workspace | None, out: _OutputPipe, err: _OutputPipe
+) -> KeptTree:
     environ = {**command.environ, **(workspace.environ if workspace else {})}
     streams = out.writer, err.writer
     start = partial(KeptTree, command.words, command.folder, environ, streams, body=command.body)

@@ -1,6 +1,6 @@
 """The JSON messages between the controller and a worker.
 
-The controller starts a worker with a ``Launch``, sends it each ``Request``, and gets an ``Answer``.
+The controller starts a worker with a ``Launch``, and gets an ``Answer`` to each ``WorkerTask``.
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ class ChecksLaunch(Boot):
     probe_timeout: float | None
 
 
-class _AnyRequest(TypedDict):
+class _AnyTask(TypedDict):
     launch: Launch
     plugin_target: Reference | None
     own_target: OwnTarget | None
@@ -119,7 +119,7 @@ class _AnyRequest(TypedDict):
     writable: list[str]  # the paths, from the config's folder, that it changes in place
 
 
-class Request(_AnyRequest, total=False):
+class WorkerTask(_AnyTask, total=False):
     """A cell to run or, without ``scenario``, a query on ``modules`` or the target's features."""
 
     scenario: Reference

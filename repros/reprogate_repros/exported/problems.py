@@ -31,7 +31,7 @@ class Unusable(Exception):
         self.finding = Finding(fault, summary, fix, evidence=[detail])
 
 
-class Crash(Unusable):
+class InferenceError(Unusable):
     """ONNX Runtime, or the tokenizer, raised an error."""
 
     def __init__(self, error: BaseException) -> None:

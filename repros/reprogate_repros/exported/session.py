@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from reprogate import Unjudged
 from reprogate_repros.exported.folder import UNREADABLE, check_file
-from reprogate_repros.exported.problems import Crash, Unusable
+from reprogate_repros.exported.problems import InferenceError, Unusable
 
 # ORT's training builds import torch through this package, which would cost seconds.
 _blocked = sys.modules.setdefault("onnxruntime.training", None) is None  # type: ignore[arg-type]
@@ -79,14 +79,14 @@ class Session:
                 self._file, options, [*gpu, "CPUExecutionProvider"]
             )
         except Exception as error:
-            raise self._not_loaded(str(Crash(error))) from None
+            raise self._not_loaded(str(InferenceError(error))) from None
         if gpu and _CUDA not in session.get_providers():
             raise Unusable("silent-cpu-fallback", f"asked for {device}, it would run on the CPU")
         session.disable_fallback()
         return session
 
     def call(self, feed: Feed, session: Any = None) -> dict[str, Any]:
-        """Run the model, and return its outputs by name. ``Crash`` carries its error."""
+        """Run the model, and return its outputs by name. ``InferenceError`` carries its error."""
         given = {
             name: feed[role].astype(element_type(self.inputs[name]))
             for name, role in self.roles.items()
@@ -94,7 +94,7 @@ class Session:
         try:
             return dict(zip(self.outputs, (session or self._session).run(None, given)))
         except Exception as error:
-            raise Crash(error) from None
+            raise InferenceError(error) from None
 
     def table(self, role: str) -> int | None:
         """Return the number of rows in the table that an input indexes, if it indexes one."""
@@ -112,7 +112,7 @@ class Session:
         rows, length = feed[IDS].shape
         try:
             outputs = self.call(feed, self.on_cpu).values()
-        except Crash as crash:
+        except InferenceError as crash:
             return str(crash)
         firsts = [each.shape[0] for each in outputs if getattr(each, "ndim", 0)]
         if firsts and rows > 1 and not {rows, rows * length}.intersection(firsts):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tokenizers import Tokenizer
 
 from reprogate_repros.exported.folder import UNREADABLE, Folder
-from reprogate_repros.exported.problems import Crash, Unusable
+from reprogate_repros.exported.problems import InferenceError, Unusable
 
 _NO_LIMIT = 10**6  # transformers writes 1e30 where it knows none
 _WORD_TEXTS = 16
@@ -67,7 +67,7 @@ class Tokens:
         try:
             found = self._tokenizer.encode_batch(list(texts), add_special_tokens=framed)
         except Exception as error:
-            raise Crash(error) from None
+            raise InferenceError(error) from None
         return [Encoded(list(each.ids), list(each.type_ids)) for each in found]
 
     @functools.cached_property

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     targets: torch.Tensor  # one a row, or one for each position of each row
 
 
-class _Stream(IterableDataset[Example]):
+class _StreamedExamples(IterableDataset[Example]):
     def __init__(self, examples: Sequence[Example], split: bool) -> None:
         self._examples = examples
         self._split = split
@@ -57,7 +57,7 @@ def load(
     for number, (ids, _) in enumerate(examples, 1):
         if guarded and ids is None:
             raise DataError(f"row {number} has no token ids")
-    dataset: Any = _Stream(examples, split=guarded) if stream_workers else examples
+    dataset: Any = _StreamedExamples(examples, split=guarded) if stream_workers else examples
     return loader(
         dataset,
         batch_size=BATCH_SIZE,

@@ -88,7 +88,7 @@ def read(text: Text, options: ReadOptions, progress: Progress) -> Table:
     starts = grouped(sentence)
     lists = {column: _column(fields, column, starts) for column in range(width)}
     columns = [pyarrow.chunked_array([pc.binary_join(each, " ")]) for each in lists.values()]
-    source = _Source(text, lines, at, starts, "\t" if tabs else " ", names)
+    source = _ConllSource(text, lines, at, starts, "\t" if tabs else " ", names)
     table = Table(names, columns, source, "conll", lists=lists, typed=True)
     wide = pc.list_value_length(fields)
     for token in marked(pc.greater(wide, width)).to_pylist():
@@ -137,7 +137,7 @@ def _column(fields: pyarrow.Array, column: int, starts: pyarrow.Array) -> pyarro
 
 
 @dataclass(frozen=True)
-class _Source:
+class _ConllSource:
     text: Text
     all_lines: pyarrow.Array
     at: pyarrow.Array  # each token's line, from 0

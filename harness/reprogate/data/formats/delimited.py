@@ -96,7 +96,7 @@ def _read_delimited(text: Text, options: ReadOptions, progress: Progress) -> Tab
         above = counted(count_lines(data, 0, head), "line")
         notes.append(f"took the {above} above the header for a title")
     columns = whole.columns if chunks else []
-    source = _Source(text, dialect, head, body, chunks, whole)
+    source = _DelimitedSource(text, dialect, head, body, chunks, whole)
     table = Table(names, columns, source, "csv", malformed, notes)
     table.punctuation, table.has_header = dialect, bool(names)
     return table
@@ -221,7 +221,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass
-class _Source:
+class _DelimitedSource:
     """Maps rows back to their line numbers and original bytes."""
 
     text: Text

@@ -35,7 +35,7 @@ def read(folder: Path, options: ReadOptions, progress: Progress) -> Table:
     columns = [strings(texts), strings([file.parent.name for file in files])]
     notes = ["its rows are the files in order of name, class by class"]
     return Table(
-        ["text", "label"], columns, _Source(), FOLDERS, notes=notes, roles=(0, 1), typed=True
+        ["text", "label"], columns, _FolderSource(), FOLDERS, notes=notes, roles=(0, 1), typed=True
     )
 
 
@@ -50,6 +50,6 @@ def _entries(folder: Path) -> list[Path]:
         raise UsageError(f"cannot read {folder}: {error.strerror}.") from None
 
 
-class _Source(RowSource):
+class _FolderSource(RowSource):
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         raise UsageError("rows from folders cannot be written again. Save them as one CSV file.")

@@ -107,7 +107,7 @@ def _leaves(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def _parse(text: Text, content: str, options: ReadOptions, progress: Progress) -> _Source:
+def _parse(text: Text, content: str, options: ReadOptions, progress: Progress) -> _JsonSource:
     format = options.format
     try:
         document = None if format == "jsonl" else json.loads(content)
@@ -121,12 +121,12 @@ def _parse(text: Text, content: str, options: ReadOptions, progress: Progress) -
     if options.split and not isinstance(document, dict):
         limits.pick_split([], options.split)
     if isinstance(document, list):
-        return _Source(text, document, partial(_lines_in_array, content), list)
+        return _JsonSource(text, document, partial(_lines_in_array, content), list)
     is_row = isinstance(document, dict) and isinstance(document.get("text"), str)
     unwrapped = _unwrap(document, options) if isinstance(document, dict) and not is_row else None
     if unwrapped:
         records, wrap, names = unwrapped
-        return _Source(text, records, lambda: [None] * len(records), wrap, names)
+        return _JsonSource(text, records, lambda: [None] * len(records), wrap, names)
     one_record = isinstance(document, dict) and names_in(list(document), options) > 0
     if document is not None and not one_record:
         raise limits.Unreadable("is JSON that holds no list of records. Save one object a row.")
@@ -143,7 +143,7 @@ def _invalid(error: ValueError, content: str) -> limits.Unreadable:
     )
 
 
-def _parse_lines(text: Text, content: str, progress: Progress) -> _Source:
+def _parse_lines(text: Text, content: str, progress: Progress) -> _JsonSource:
     # Not splitlines(): JSON strings may hold U+2028 and U+0085.
     lines = content.split("\n" if "\n" in content else "\r")
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
@@ -155,7 +155,7 @@ def _parse_lines(text: Text, content: str, progress: Progress) -> _Source:
     if records and isinstance(records[-1], _Broken) and numbers[-1] == len(lines):
         raise limits.truncated("it ends in the middle of a record")
     written = [lines[number - 1] for number in numbers]
-    return _Source(text, records, lambda: numbers, None, written=written)
+    return _JsonSource(text, records, lambda: numbers, None, written=written)
 
 
 def _load_line(line: str) -> Any:
@@ -224,7 +224,7 @@ def _lines_in_array(content: str) -> list[int]:
 
 
 @dataclass
-class _Source:
+class _JsonSource:
     text: Text
     records: list[Any]
     all_lines: Callable[[], Sequence[int | None]]

@@ -27,7 +27,7 @@ def read(raw: bytes, options: ReadOptions) -> Table:
     except (pyarrow.ArrowException, OSError, UnicodeError):
         raise limits.truncated("its Parquet footer or pages cannot be read") from None
     columns = [_as_strings(column) for column in table.columns]
-    return Table(table.column_names, columns, _Source(table), "parquet", typed=True)
+    return Table(table.column_names, columns, _ParquetSource(table), "parquet", typed=True)
 
 
 def _as_strings(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
@@ -52,7 +52,7 @@ def _without_views(field: pyarrow.Field) -> pyarrow.Field:
 
 
 @dataclass(frozen=True)
-class _Source(RowSource):
+class _ParquetSource(RowSource):
     table: pyarrow.Table
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:

@@ -57,7 +57,7 @@ def read(raw: bytes, options: ReadOptions) -> Table:
     columns = [
         strings([row[index] for row in rows[body : filled[-1] + 1]]) for index in range(width)
     ]
-    table = Table(names, columns, _Source(sheet.name, grid, head, body), "xlsx", notes=notes)
+    table = Table(names, columns, _SheetSource(sheet.name, grid, head, body), "xlsx", notes=notes)
     table.sheet, table.has_header = sheet.name, bool(names)
     return table
 
@@ -95,7 +95,7 @@ def _int_if_whole(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _SheetSource:
     sheet: str
     grid: list[list[Any]]
     head: int

@@ -19,7 +19,7 @@ from reprogate.envs.executors.server_link import LocalProcess, ServerLink
 from reprogate.errors import Unavailable
 from reprogate.project.stored.cell_key import CPU
 from reprogate.runtime.launch import TELEMETRY_OFF
-from reprogate.runtime.protocol import Answer, Launch, Request, error_answer
+from reprogate.runtime.protocol import Answer, Launch, WorkerTask, error_answer
 from reprogate.system.venv import Venv
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Workers:
 
     def run(self, task: dict[str, Any]) -> dict[str, Any]:
         """Run one task, and return its answer. Safe to call from several threads."""
-        return dict(self._answer(cast(Request, task)))  # to plugins, both are opaque JSON
+        return dict(self._answer(cast(WorkerTask, task)))  # to plugins, both are opaque JSON
 
     def close(self) -> None:
         """End every process that was started, and whatever those started."""
@@ -77,7 +77,7 @@ class Workers:
         if self._venvs:
             self._venvs.close()
 
-    def _answer(self, task: Request) -> Answer:
+    def _answer(self, task: WorkerTask) -> Answer:
         try:
             python = self._python(task["launch"])
             with contextlib.nullcontext() if task["device"] == CPU else self._mutex(task["device"]):
@@ -111,7 +111,7 @@ class Workers:
             raise Unavailable(f"the environment could not be built: {built}")
         return built
 
-    def _run(self, python: str, task: Request) -> Answer:
+    def _run(self, python: str, task: WorkerTask) -> Answer:
         """Fork the task from a server that shares its imports, or start a new interpreter."""
         launch, note = task["launch"], None
         if (launch["preload"] or launch["warm"]) and not task["fresh"]:

@@ -21,7 +21,7 @@ from reprogate.envs.executors import ray_node
 from reprogate.envs.executors.local import own_settings
 from reprogate.envs.relocation import PROJECT, places
 from reprogate.errors import Unavailable, UsageError
-from reprogate.runtime.protocol import Answer, Request, error_answer
+from reprogate.runtime.protocol import Answer, WorkerTask, error_answer
 from reprogate.system.venv import is_tools_folder
 
 _log = logging.getLogger("reprogate")
@@ -60,7 +60,7 @@ class RayCluster:
         )
 
     def run(self, task: dict[str, Any]) -> dict[str, Any]:
-        return dict(self._answer(cast(Request, task)))
+        return dict(self._answer(cast(WorkerTask, task)))
 
     def close(self) -> None:
         """Leave the cluster. Ray then ends this job's workers, and their cells end with them."""
@@ -69,7 +69,7 @@ class RayCluster:
             with self._lock, contextlib.redirect_stdout(sys.stderr):
                 self._ray.shutdown()
 
-    def _answer(self, task: Request) -> Answer:
+    def _answer(self, task: WorkerTask) -> Answer:
         errors = self._ray.exceptions
         for moves in range(_MOST_MOVES + 1):
             try:
@@ -89,7 +89,7 @@ class RayCluster:
                 return error_answer(message)
         return error_answer(f"its node was lost, {_MOST_MOVES + 1} times over")
 
-    def _submit(self, task: Request) -> Answer:
+    def _submit(self, task: WorkerTask) -> Answer:
         needed = places(task["launch"])
         stamped = {name: (path, *_fingerprint(path)) for name, path in needed.items()}
         gpus = gpus_needed(task["device"])

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from reprogate.errors import Unavailable
 from reprogate.runtime.output import Tail
-from reprogate.runtime.protocol import BOOT, Answer, Launch, Request, error_answer
+from reprogate.runtime.protocol import BOOT, Answer, Launch, WorkerTask, error_answer
 from reprogate.system.process_tree import ProcessTree
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class ServerLink:
             self._process.kill()
             return "it did not start in time"
 
-    def run(self, task: Request) -> Answer:
+    def run(self, task: WorkerTask) -> Answer:
         if self.problem():
             message = f"the interpreter cannot run reprogate's worker: {self.problem()}"
             return {**error_answer(message), "log": self._log.text()}

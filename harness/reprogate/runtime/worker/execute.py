@@ -26,7 +26,7 @@ from reprogate.runtime.command_words import target_package
 from reprogate.runtime.installed import is_installed
 from reprogate.runtime.observing import last_events
 from reprogate.runtime.places import line_of, with_source
-from reprogate.runtime.protocol import BOOT, Answer, Launch, Reference, Request, error_answer
+from reprogate.runtime.protocol import BOOT, Answer, Launch, Reference, WorkerTask, error_answer
 from reprogate.runtime.worker.targets.program import StartAgain, UsersProgram
 from reprogate.runtime.worker.watching import DeviceCheck, observed, watch
 from reprogate.system.process_tree import replace_this_process
@@ -41,7 +41,7 @@ _CURVE_POINTS = 200
 _MOST_SEARCHES = 3  # hiding a checkpoint may bring a cache of features to light
 
 
-def execute(launch: Launch, task: Request, folder: Path) -> NoReturn:
+def execute(launch: Launch, task: WorkerTask, folder: Path) -> NoReturn:
     """Run the task here, and exit without running the libraries' exit handlers."""
     faulthandler.enable(2)
     dump_stack_on_request(True)
@@ -59,7 +59,7 @@ def execute(launch: Launch, task: Request, folder: Path) -> NoReturn:
         os._exit(code)
 
 
-def execute_afresh(launch: Launch, task: Request, folder: Path, python: Path) -> NoReturn:
+def execute_afresh(launch: Launch, task: WorkerTask, folder: Path, python: Path) -> NoReturn:
     """Replace this process with a new interpreter that runs the task."""
     (folder / TASK).write_text(json.dumps(task), encoding="utf-8")
     (folder / STARTED).unlink(missing_ok=True)
@@ -71,9 +71,9 @@ def execute_saved(launch: Launch, folder: str) -> NoReturn:
     execute(launch, json.loads(Path(folder, TASK).read_bytes()), Path(folder))
 
 
-def _answer(launch: Launch, task: Request, folder: Path) -> Answer:
+def _answer(launch: Launch, task: WorkerTask, folder: Path) -> Answer:
     if task.get("together"):
-        each_alone: list[Request] = [
+        each_alone: list[WorkerTask] = [
             {**task, "together": [], "scenario": s} for s in task["together"]
         ]
         return {**_passed(None), "parts": [_answer(launch, each, folder) for each in each_alone]}
@@ -95,7 +95,7 @@ def _answer(launch: Launch, task: Request, folder: Path) -> Answer:
 
 
 def _judge(
-    launch: Launch, task: Request, folder: Path, program: UsersProgram | None
+    launch: Launch, task: WorkerTask, folder: Path, program: UsersProgram | None
 ) -> tuple[Answer, Cell | None]:
     cell, own, processes = None, task["own_target"], list[Process]()
     try:
@@ -167,7 +167,7 @@ def _find(reference: Reference, hook: str) -> Any:
         ) from error
 
 
-def _target(task: Request, program: UsersProgram | None) -> Target | None:
+def _target(task: WorkerTask, program: UsersProgram | None) -> Target | None:
     if task["plugin_target"]:
         found: Target = _find(task["plugin_target"], "reprogate_targets")
         return found
@@ -185,7 +185,7 @@ def _check_installed(declaration: Scenario | Target) -> None:
 
 
 def _cell(
-    launch: Launch, task: Request, folder: Path, scenario: Scenario, target: Target | None
+    launch: Launch, task: WorkerTask, folder: Path, scenario: Scenario, target: Target | None
 ) -> Cell:
     def restart(python: Path) -> NoReturn:
         execute_afresh(launch, {**task, "restarted": True}, folder, python)

@@ -23,7 +23,7 @@ from typing import NoReturn
 from reprogate.api.declarations import declared
 from reprogate.api.stops import describe
 from reprogate.runtime.installed import installed_versions, is_installed
-from reprogate.runtime.protocol import Launch, Request, error_answer
+from reprogate.runtime.protocol import Launch, WorkerTask, error_answer
 from reprogate.runtime.worker import supervisor
 from reprogate.runtime.worker.shared_imports import ImportFollower, why_not_fork
 from reprogate.system import descendants
@@ -118,7 +118,7 @@ class _Dispatcher:
         self._lifeline, self._lifeline_end = os.pipe()
         self._selector = selectors.PollSelector()
         self._supervisors: dict[int, _Supervisor] = {}  # by the pipe from each
-        self._waiting: list[tuple[int, Request]] = []
+        self._waiting: list[tuple[int, WorkerTask]] = []
         self._first: int | None = None  # the number of the task that the others wait for
         self._follower = None
         if launch["warm"] and CAN_FORK_AFTER_IMPORTS:
@@ -170,7 +170,7 @@ class _Dispatcher:
                 self._first = number if self._first is None else self._first
             self._start(number, task)
 
-    def _start(self, number: int, task: Request) -> None:
+    def _start(self, number: int, task: WorkerTask) -> None:
         idle = (each for each in self._supervisors.values() if each.number is None)
         chosen = next(idle, None) or self._fork_supervisor()
         chosen.number = number

@@ -18,7 +18,7 @@ from reprogate.runtime.final_error import dumped_stacks
 from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.output import Tail
 from reprogate.runtime.places import users_line, with_source
-from reprogate.runtime.protocol import Answer, Launch, Request, error_answer
+from reprogate.runtime.protocol import Answer, Launch, WorkerTask, error_answer
 from reprogate.runtime.source_words import WORD, files_named, source_words
 from reprogate.runtime.worker import execute
 from reprogate.runtime.worker.targets.program import writable_in
@@ -31,7 +31,7 @@ _LOG_BYTES = 32 * 1024
 _OOM = "Out of memory: Killed at the memory limit"
 
 
-def supervise(server: Launch, task: Request, lifeline: int, private: tuple[int, ...]) -> Answer:
+def supervise(server: Launch, task: WorkerTask, lifeline: int, private: tuple[int, ...]) -> Answer:
     """Run a task in a child with a private folder, and describe how it ended.
 
     The child is killed when ``lifeline`` closes, and does not inherit ``private``.
@@ -73,7 +73,7 @@ def supervise(server: Launch, task: Request, lifeline: int, private: tuple[int, 
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _become_cell(server: Launch, task: Request, folder: Path, temp: str) -> None:
+def _become_cell(server: Launch, task: WorkerTask, folder: Path, temp: str) -> None:
     if server["env"].get("memory"):  # the kernel must pick the cell, not those who watch it
         signals.offer_to_oom_killer()
     # Whatever the cell leaves in its temporary folder goes when this folder does.

@@ -20,7 +20,7 @@ from reprogate.runtime.cuda import busy_gpus
 from reprogate.runtime.observer import startup
 from reprogate.runtime.observing import declared_by, observing, read_processes
 from reprogate.runtime.places import frame_in_notebook, users_line
-from reprogate.runtime.protocol import Launch, OwnTarget, Request
+from reprogate.runtime.protocol import Launch, OwnTarget, WorkerTask
 
 
 @contextlib.contextmanager
@@ -77,7 +77,7 @@ def watch(
 class DeviceCheck:
     """Watches each training of one GPU cell."""
 
-    def __init__(self, launch: Launch, task: Request) -> None:
+    def __init__(self, launch: Launch, task: WorkerTask) -> None:
         own = task["own_target"]
         self._launch = launch
         self._device = task["device"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from reprogate import Cell, Finding
 from reprogate_repros.exported.model import ENCODER, OTHER, Model
-from reprogate_repros.exported.problems import Crash, Seen, Unusable
+from reprogate_repros.exported.problems import InferenceError, Seen, Unusable
 from reprogate_repros.exported.session import RUNTIME_VERSION, Array, element_type
 
 _HEADS = {ENCODER: "an encoder with no head", OTHER: "a head of none of the four tasks"}
@@ -39,7 +39,7 @@ def probe_shapes(cell: Cell, model: Model) -> Seen:
         feed = model.batch([model.tokens.filled(max(tokens, 2))] * model.rows_or(count))
         try:
             outputs = session.call(feed)
-        except Crash as crash:
+        except InferenceError as crash:
             summary = "it works at only some lengths"
             yield Finding("model-axis-fixed", summary, _TRACED, evidence=[str(crash)])
             continue
@@ -108,7 +108,7 @@ def _describe(tensor: Any, shape: Sequence[object]) -> dict[str, object]:
 def _buffers(model: Model) -> dict[str, str]:
     """Return each output's real shape. An axis is named if it follows the input in another run."""
     first, second, sizes = model.outputs, model.outputs, [model.session.size] * 2
-    with contextlib.suppress(Crash):
+    with contextlib.suppress(InferenceError):
         feed = _larger_batch(model)
         second, sizes[1] = model.session.call(feed), feed["ids"].shape
     named = {(a, b): word for a, b, word in zip(*sizes, ("rows", "tokens"))}

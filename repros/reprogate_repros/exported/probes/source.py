@@ -62,7 +62,7 @@ def probe_source(cell: Cell, model: Model) -> Seen:
         yield from _label_map(model.folder.labels, label_names(source.config.id2label))
 
 
-def _tokenizer(model: Model, source: _Source, sample: Sample) -> Seen:
+def _tokenizer(model: Model, source: _TorchModel, sample: Sample) -> Seen:
     def differing(texts: Sequence[object]) -> list[int]:
         pairs = enumerate(zip(model.tokens.encode(texts), source.encode(texts)))
         typed = TYPES in model.session.roles.values() and (model.session.table(TYPES) or 0) > 1
@@ -95,7 +95,9 @@ def _tokenizer(model: Model, source: _Source, sample: Sample) -> Seen:
         yield Finding(_MISMATCH, summary, _RESAVE, evidence=[sample.name(cut)], severity=severity)
 
 
-def _graph(cell: Cell, model: Model, source: _Source, sample: Sample, rows: list[Encoded]) -> Seen:
+def _graph(
+    cell: Cell, model: Model, source: _TorchModel, sample: Sample, rows: list[Encoded]
+) -> Seen:
     """Give both models the same ids, so that any difference is the graph's."""
     table = getattr(source.config, "vocab_size", None) or 2**31
     if any(id >= table for row in rows for id in row.ids) or not all(row.ids for row in rows):
@@ -148,7 +150,7 @@ def _label_map(ours: list[str], theirs: list[str]) -> Seen:
     yield Finding(fault, "the label map differs from the source's", fix, evidence=[detail])
 
 
-class _Source:
+class _TorchModel:
     """The torch model behind an export. No code of its folder runs, and no pickle loads."""
 
     def __init__(self, named: str) -> None:
@@ -206,4 +208,4 @@ class _Source:
         return self._outputs[key]
 
 
-_load_source = functools.cache(_Source)
+_load_source = functools.cache(_TorchModel)

@@ -8,7 +8,7 @@ import numpy
 
 from reprogate import Cell, Finding
 from reprogate_repros.exported.model import Model
-from reprogate_repros.exported.problems import Crash, NotJudged, Seen, listed
+from reprogate_repros.exported.problems import InferenceError, NotJudged, Seen, listed
 from reprogate_repros.exported.tokens import AWKWARD, Encoded
 
 _NOT_FINITE = "non-finite-output"
@@ -44,7 +44,7 @@ def _awkward(model: Model, plain: Encoded) -> Seen:
             batches = [[plain, row], [row]] if not text.strip() else [[row]]
             if not all(_is_finite(model, rows) for rows in batches):
                 not_finite.append(name)
-        except Crash as crash:
+        except InferenceError as crash:
             crashes[bool(row.ids)][name] = str(crash)
     if not_finite:
         yield Finding(_NOT_FINITE, f"it gives NaN or infinity for some text: {listed(not_finite)}")
@@ -73,7 +73,7 @@ def _long(model: Model) -> Seen:
             summary = f"it gives NaN or infinity for a long text of {length} tokens"
             yield Finding(_NOT_FINITE, summary)
         failure = model.device != "cpu" and model.session.failure(len(model.feed["ids"]), length)
-    except Crash as crash:
+    except InferenceError as crash:
         failure = str(crash)
     if not failure:
         if where and length < limit:

@@ -13,13 +13,13 @@ from reprogate.api.stops import Fail, Unjudged
 from reprogate.api.target import Job, Training
 from reprogate.runtime.leftovers import Files, find_leftovers
 from reprogate.runtime.observer import startup
-from reprogate.runtime.protocol import Account, Launch, OwnTarget, Request
+from reprogate.runtime.protocol import Account, Launch, OwnTarget, WorkerTask
 from reprogate.runtime.worker.forked import Forker
 from reprogate.runtime.worker.targets import command, function
 from reprogate.runtime.workspace import Workspace
 
 
-def writable_in(task: Request) -> list[str]:
+def writable_in(task: WorkerTask) -> list[str]:
     """List the paths that a cell's program changes in place: the user's choice, and our own."""
     ours = (os.environ.get(name) for name in (startup.FOLDER, "PYTHONPYCACHEPREFIX"))
     record = task["warmth"]["record"] if "warmth" in task else None
@@ -33,7 +33,7 @@ class StartAgain(Unjudged):
 class UsersProgram:
     """Trains the target, and keeps what it did with the user's files."""
 
-    def __init__(self, launch: Launch, task: Request, own: OwnTarget) -> None:
+    def __init__(self, launch: Launch, task: WorkerTask, own: OwnTarget) -> None:
         self.hidden = list(map(Path, task.get("leftovers", ())))
         self.runs: list[Files] = []
         is_warm = "warmth" in task and not (task["fresh"] or task.get("restarted"))
