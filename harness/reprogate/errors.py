@@ -44,5 +44,9 @@ class Unavailable(Exception):
     """An environment cannot be built or started. The message names the cause and the next step."""
 
 
+class Unreachable(Exception):
+    """A package index did not answer. Unlike ``Unavailable``, that says nothing of the packages."""
+
+
 class Unsteady(Exception):
     """The same input gave different results, so a search cannot trust any of them."""

@@ -20,7 +20,7 @@ from reprogate.api.intake import Intake, follow_renaming
 from reprogate.api.learning import LearningTest
 from reprogate.api.observation import Observation
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
-from reprogate.api.target import Exported, Job, Target, Training, write_job_rows
+from reprogate.api.target import Exported, Job, Target, Training, write_rows
 from reprogate.api.tasks import PLAIN, predictions
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import DataUse, Layout, Row, Trial, lay_out
@@ -213,7 +213,7 @@ class Cell:
     def write(self, rows: Sequence[Row]) -> Path:
         """Write rows to a new CSV file, as a ``Job`` has them."""
         file = Path(tempfile.mkdtemp(dir=self.scratch), "rows.csv")
-        write_job_rows(file, rows, self.task)
+        write_rows(file, rows, self.task)
         return file
 
     @contextmanager
@@ -265,8 +265,8 @@ class Cell:
             validation = follow_renaming(validation, valid.train, train)
         train, eval = (task.fit(rows, real, intake) for rows in (train, eval))
         files = folder / "train.csv", folder / "eval.csv"
-        write_job_rows(files[0], train, task)
-        write_job_rows(files[1], eval, task)
+        write_rows(files[0], train, task)
+        write_rows(files[1], eval, task)
         device = device or self.device
         job = Job(train, eval, *files, device, folder, validation, classes, task, self.encoder)
         return self._target, job

@@ -102,11 +102,7 @@ class Exported:
         return {"findings": findings, **{name: getattr(self, name) for name in lists}}
 
 
-def write_rows(path: Path, rows: Iterable[Row], header: Sequence[str] = ("text", "label")) -> None:
-    write_records(path, (header, *rows))
-
-
-def write_job_rows(path: Path, rows: Iterable[Row], task: Task) -> None:
+def write_rows(path: Path, rows: Iterable[Row], task: Task = PLAIN) -> None:
     """Write the file of a ``Job``, with each list as JSON."""
 
     def record(row: Row) -> list[str | None]:

@@ -18,7 +18,7 @@ from reprogate.causes import libraries
 from reprogate.causes.logs import Block
 from reprogate.causes.missing_names import CODE_ASKS
 from reprogate.causes.tracebacks import PYTHON, Traceback, TracebackFrame, library_of, tracebacks
-from reprogate.envs.site_packages import declared_requirements, recorded_files
+from reprogate.envs.site_packages import declared_requirements, distribution_name, recorded_files
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.final_error import final_error
 from reprogate.runtime.places import users_line, with_source
@@ -73,7 +73,7 @@ class Crash:
         for path in self.survey.paths:
             for metadata in path.glob("*.dist-info"):
                 if not {f"{top}/__init__.py", f"{top}.py"}.isdisjoint(recorded_files(metadata)):
-                    return canonicalize_name(metadata.name.partition("-")[0])
+                    return distribution_name(metadata)
         return usual
 
     def shadowing_module(self, catalogue: Catalogue) -> Finding | None:

@@ -59,12 +59,12 @@ def init(
 def run(
     reading: ReadOptions,
     config: options.Config = None,
-    scenario: Annotated[
+    scenarios: Annotated[
         _Names, option("--scenario", "ID", "Run only this, or ID[VARIANT].")
     ] = None,
-    target: Annotated[_Names, option("--target", "NAME", "Run only this target.")] = None,
-    env: Annotated[_Names, option("--env", "NAME", "Run only in this environment.")] = None,
-    device: Annotated[_Names, option("--device", "D", "cpu, cuda, cuda:N or all.")] = None,
+    targets: Annotated[_Names, option("--target", "NAME", "Run only this target.")] = None,
+    envs: Annotated[_Names, option("--env", "NAME", "Run only in this environment.")] = None,
+    devices: Annotated[_Names, option("--device", "D", "cpu, cuda, cuda:N or all.")] = None,
     last_failed: Annotated[bool, switch("--last-failed", "Run only what was last red.")] = False,
     baseline: options.Baseline = None,
     update_baseline: options.UpdateBaseline = False,
@@ -105,28 +105,7 @@ def run(
     from reprogate.output.results_files import ResultsOutputs, progress
     from reprogate.output.results_report import ResultsReport
 
-    request = Request(
-        config=config,
-        scenarios=scenario or (),
-        targets=target or (),
-        envs=env or (),
-        devices=device or (),
-        data=data,
-        eval=eval,
-        reading=reading,
-        baseline=baseline,
-        update_baseline=update_baseline,
-        force=force,
-        last_failed=last_failed,
-        jobs=jobs,
-        timeout=timeout,
-        isolation=isolation,
-        executor=executor,
-        shard=shard,
-        tokenizer=tokenizer,
-        encoder=encoder,
-        python=python,
-    )
+    request = Request.of(locals())  # the flags are named as its fields are
     with load(request, door=ResultsDoor(show_private)) as run:
         inputs = [run.request.data, run.request.eval, run.project.file, run.baseline_file]
         built_in = {"json": json, "junit": junit, "html": html, "markdown": markdown}

@@ -19,7 +19,7 @@ from reprogate.data.table import Progress
 from reprogate.errors import GREEN, RED, UsageError
 from reprogate.project.files import write_atomically
 from reprogate.project.report import ROWS_SHOWN, Note, Report, Section, count_of, totals
-from reprogate.text import counted
+from reprogate.text import counted, encodable
 
 _MOST_ROWS = 1000
 _LONGEST_EXAMPLE = 200
@@ -140,8 +140,10 @@ def _report(inspections: Sequence[Inspection], with_text: bool) -> CheckReport:
         label=labels if len(labels) > 1 else labels[0],
         classes=inspections[0].classes,
         findings=sorted(findings, key=lambda found: found.severity != "error"),
-        read_as={_as_text(each.path): each.describe() for each in datasets},
-        notes=[f"{_as_text(each.path)}: {note}" for each in datasets for note in each.table.notes],
+        read_as={encodable(str(each.path)): each.describe() for each in datasets},
+        notes=[
+            f"{encodable(str(each.path))}: {note}" for each in datasets for note in each.table.notes
+        ],
     )
 
 
@@ -162,7 +164,7 @@ def _findings(inspection: Inspection, with_text: bool) -> Iterator[Finding]:
             check=finding.id,
             severity=finding.kind.severity,
             fix=finding.kind.fix,
-            file=_as_text(dataset.path),
+            file=encodable(str(dataset.path)),
             count=len(finding.rows),
             rows=[row + 1 for row in rows],
             lines=[lines[row] for row in rows],
@@ -210,12 +212,8 @@ def _write_clean(inspection: Inspection, out: Path) -> Cleaned:
             writer.writerow([row + 1, line, " ".join(reasons[row])])
         write_atomically(listed, text.getvalue().encode(), "the list of dropped rows")
     return Cleaned(
-        file=_as_text(out),
+        file=encodable(str(out)),
         rows=len(kept),
         dropped=len(dropped),
-        dropped_list=_as_text(listed) if listed else None,
+        dropped_list=encodable(str(listed)) if listed else None,
     )
-
-
-def _as_text(path: Path) -> str:
-    return bytes(path).decode(errors="replace")

@@ -17,7 +17,7 @@ from reprogate.causes.libraries import STACK, distribution
 from reprogate.envs.devices import cuda_here
 from reprogate.envs.site_packages import declared_requirements
 from reprogate.errors import UsageError
-from reprogate.runtime.asking import INSTALLED, ask
+from reprogate.runtime.asking import ask_installed
 from reprogate.system.venv import Venv
 
 
@@ -28,7 +28,7 @@ def survey_python(python: Path | None, gpu: int | None) -> Survey:
     program = inside if inside.is_file() else Path(shutil.which(named) or named)
     advice = "Give --python an interpreter of 3.9 or later, or its venv."
     try:
-        installed = ask(INSTALLED, str(program.absolute()))
+        installed = ask_installed(str(program.absolute()))
     except OSError as error:
         raise UsageError(f"cannot run {named}: {error.strerror}. {advice}") from None
     if installed is None:

@@ -15,7 +15,7 @@ from uv import find_uv_bin
 
 from reprogate.envs.indexes import Indexes
 from reprogate.envs.site_packages import unmet
-from reprogate.errors import Unavailable
+from reprogate.errors import Unavailable, Unreachable
 from reprogate.system.process_tree import ProcessTree
 from reprogate.system.venv import Venv
 
@@ -23,10 +23,6 @@ _LONGEST_REASON = 1500
 _OFFLINE = re.compile(r"error sending request|Request failed after|[Nn]etwork (connectivity|was)")
 _REFUSED = re.compile(r"\b(?:401 Unauthorized|403 Forbidden|407 Proxy)")
 _OTHER_ENVIRONMENTS = ("VIRTUAL_ENV", "PYTHONHOME", "UV_SYSTEM_PYTHON", "UV_COMPILE_BYTECODE")
-
-
-class Unreachable(Unavailable):
-    """The index did not answer, which says nothing about the packages."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from reprogate.api.checks import Survey
 from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import Indexes
-from reprogate.envs.installer import Installer, Unreachable
+from reprogate.envs.installer import Installer
 from reprogate.envs.site_packages import (
     declared_requirements,
     distribution_name,
@@ -163,8 +163,6 @@ def _move_companions(
             try:
                 _install(installer, change, fixed, moved, *flags)
                 break
-            except Unreachable:
-                raise
             except Unavailable:
                 continue
         else:

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from reprogate.envs.indexes import Indexes, local_path
 from reprogate.errors import Unavailable
 from reprogate.project.files import decode
+from reprogate.system.venv import is_tools_folder, walk_files
 
 _NESTED = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(\S.*)")
 _FIND_LINKS = re.compile(r"(?:-f|--find-links)[ =]*(\S.*)")
@@ -100,10 +101,8 @@ def _content(path: Path) -> list[str]:
 def _sources(path: Path) -> Iterator[Path]:
     if path.name.endswith(_ARCHIVES) and os.path.isfile(path):
         yield path
-    for folder, below, files in os.walk(path):
-        below[:] = sorted(
-            name
-            for name in below
-            if not _NOT_SOURCE.fullmatch(name) and not Path(folder, name, "pyvenv.cfg").exists()
-        )
-        yield from (Path(folder, name) for name in sorted(filter(_SOURCE.fullmatch, files)))
+    yield from (file for file in walk_files(path, _has_no_source) if _SOURCE.fullmatch(file.name))
+
+
+def _has_no_source(folder: Path) -> bool:
+    return bool(_NOT_SOURCE.fullmatch(folder.name)) or is_tools_folder(folder)

@@ -9,8 +9,8 @@ from packaging.version import InvalidVersion, Version
 from reprogate.api.checks import Survey
 from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import Indexes
-from reprogate.envs.installer import Installer, Unreachable
-from reprogate.errors import Unavailable, UsageError
+from reprogate.envs.installer import Installer
+from reprogate.errors import Unavailable, Unreachable, UsageError
 
 _NEIGHBOURS = 3
 
@@ -68,8 +68,6 @@ def _find_end(uv: Installer, package: str, flag: str, end: Version, python: str)
     try:
         found = _resolve(uv, package, f"=={end}")
         return found if found == end else end  # a uv override: the probe will report it
-    except Unreachable:
-        raise
     except Unavailable as error:
         sides = (itertools.islice(_walk(uv, package, side, end), _NEIGHBOURS) for side in "<>")
         near = ", ".join(map(str, sorted(itertools.chain(*sides))))

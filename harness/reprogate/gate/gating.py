@@ -146,10 +146,10 @@ def caveats(
         before = baseline.cells.get(cell.id) if baseline and cell.verdict == "pass" else None
         if before and (note := doubt_about_fall(cell, before, config.metrics)):
             yield note
-        own = config.targets.get(cell.target or "")
-        if own and not own.verify_device and cell.device != CPU:
+        own = config.target(cell.target)
+        if not own.verify_device and cell.device != CPU:
             yield f"{cell.target} has verify_device = false, so it may have run on another device"
-        if not (own and own.is_program) or own.function:
+        if not own.is_program or own.function:
             continue
         if own.accuracy:
             yield f"{cell.target} only prints its accuracy, so a phantom or lost class goes unseen"

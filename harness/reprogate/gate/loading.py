@@ -19,7 +19,7 @@ from reprogate.errors import UsageError, require_posix, unknown
 from reprogate.gate.names import select
 from reprogate.gate.recording import last_failed, load_baseline
 from reprogate.gate.request import Request
-from reprogate.gate.tasks import Tasks, check_fit, follows_run, own_tasks
+from reprogate.gate.tasks import Tasks, check_fit, follows_run, own_task
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.config.variables import require_values
@@ -164,20 +164,21 @@ def _select(
 
 def _load_rows(request: Request, project: Project) -> tuple[dict[str, Trial], list[str], Task]:
     """Return the user's rows, notes on how they were read, and the run's task."""
-    reading, own = request.reading, own_tasks(project.config, list(request.targets))
+    reading, config = request.reading, project.config
+    own = {n: task for n in request.targets or config.targets if (task := own_task(config, n))}
     if request.data is None:
         if not (reading.task or reading.text_pair):
             return {}, [], PLAIN
         task = make_task(reading.task or PLAIN.name, reading.text_pair is not None)
         check_fit(own, task, "the task asked for")
-        only_own = len(own) == len(request.targets or project.config.targets) > 0
+        only_own = len(own) == len(request.targets or config.targets) > 0
         return {}, [], PLAIN if only_own else task  # they get their own task in any case
     from reprogate.data.trials import load_listed, load_trials  # pyarrow is slow to import
 
     expected = next((task.name for task in own.values()), None)
     data = load_trials(request.data, reading, request.eval, expected)
     check_fit(own, data.task, str(request.data))
-    if any(map(project.config.model_of, request.targets or project.config.targets)):
+    if any(config.target(name).model for name in request.targets or config.targets):
         data.trials.update(load_listed(request.eval or request.data, reading).trials)
     return data
 

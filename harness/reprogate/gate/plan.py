@@ -118,7 +118,7 @@ class Planner:
         if any(exclusion.matches(key) for exclusion in self._config.exclude):
             return "the config excludes it"
         scenario = self._run.catalogue.scenarios[key.scenario]
-        if self._config.model_of(key.target):
+        if self._config.target(key.target).model:
             return None if scenario.model else f"{key.target} is an exported model: it cannot train"
         if scenario.model:
             return 'it probes an exported model: give a target `model = "FOLDER"`'

@@ -65,13 +65,12 @@ def run(
     :raises UsageError: where the command exits with 2.
     """
     flags = dict(locals())  # each keyword is a field of Request or of ReadOptions
-    del flags["show_private"]
     for axis in Axes.model_fields:
         check_list(axis, flags[axis])
     for name, convert in _CONVERSIONS.items():
         if flags[name] is not None:
             flags[name] = convert(flags[name])
-    reading = ReadOptions(**{field.name: flags.pop(field.name) for field in fields(ReadOptions)})
-    request = Request(**flags, reading=reading)
+    reading = ReadOptions(**{field.name: flags[field.name] for field in fields(ReadOptions)})
+    request = Request.of({**flags, "reading": reading})
     door = ResultsDoor(show_private)
     return door.share(run_quietly(request, door=door))

@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from reprogate.api.scenario import Scenario
 from reprogate.data.options import ReadOptions, columns_as_flag
@@ -59,6 +60,12 @@ class Request:
                 "one shard cannot record a baseline. Give every shard's --json file to "
                 "`reprogate report --baseline FILE --update-baseline`."
             )
+
+    @classmethod
+    def of(cls, flags: Mapping[str, Any]) -> "Request":
+        """Take those of ``flags`` that are named as a field is, and were given."""
+        names = [each.name for each in fields(cls)]
+        return cls(**{name: flags[name] for name in names if flags.get(name) is not None})
 
     def with_data_of(self, project: Project) -> "Request":
         """Fill in the config's ``[data]``, unless ``--data`` replaces it. Other flags win too."""

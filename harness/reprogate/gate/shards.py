@@ -4,14 +4,14 @@ import hashlib
 import json
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from reprogate.errors import UsageError
 from reprogate.gate.plan import Plan
 from reprogate.project.stored.results import CodeState, Results, Shards
-from reprogate.system.venv import is_tools_folder
+from reprogate.system.venv import is_tools_folder, walk_files
 
 _MOST_NAMED = 10
 
@@ -93,7 +93,8 @@ def code_state(root: Path, outputs: list[Path]) -> CodeState:
     """Return the commit, and a digest of what differs from it, apart from the files ``outputs``."""
     commit = _git(root, "rev-parse", "--verify", "HEAD")
     if commit is None:
-        names = [name for name in _walk(root) if name.lower().endswith(_SOURCES)]
+        files = (os.path.relpath(file, root) for file in walk_files(root, _is_foreign))
+        names = [name for name in files if name.lower().endswith(_SOURCES)]
     else:
         top = _git(root, "rev-parse", "--show-cdup") or ""
         # Not `git diff`, which rewrites the index.
@@ -133,12 +134,6 @@ def _is_own_source(root: Path, name: str) -> bool:
 
 def _is_foreign(folder: Path) -> bool:
     return is_tools_folder(folder) or folder.name.startswith(".")
-
-
-def _walk(root: Path) -> Iterator[str]:
-    for folder, below, names in os.walk(root):
-        below[:] = [each for each in below if not _is_foreign(Path(folder, each))]
-        yield from (os.path.relpath(Path(folder, name), root) for name in names)
 
 
 def _file_digest(file: Path) -> bytes:

@@ -128,12 +128,12 @@ class Tasks:
         return bool(self._own(target)) or not self.catalogue.is_built_in("targets", target)
 
     def _own(self, target: str | None) -> TargetConfig | None:
-        own = self.project.config.targets.get(target or "")
-        return own if own and own.is_program else None
+        own = self.project.config.target(target)
+        return own if own.is_program else None
 
     def _model(self, target: str | None) -> ModelTarget | None:
-        table = self.project.config.targets.get(target or "")
-        if not (table and table.model):
+        table = self.project.config.target(target)
+        if not table.model:
             return None
         return ModelTarget(location=table.model, source=table.source, in_matrix=True)
 
@@ -185,15 +185,9 @@ class Tasks:
         )
 
 
-def own_tasks(config: Config, chosen: list[str]) -> dict[str, Task]:
-    """Return the task of each of the user's own targets: the ``chosen`` ones, or else all."""
-    tasks = {name: own_task(config, name) for name in chosen or config.targets}
-    return {name: task for name, task in tasks.items() if task}
-
-
 def own_task(config: Config, target: str | None) -> Task | None:
-    table = config.targets.get(target or "")
-    return table.rows_task if table and table.is_program else None
+    table = config.target(target)
+    return table.rows_task if table.is_program else None
 
 
 def task_of(key: CellKey, scenario: Scenario, config: Config, of_run: Task) -> Task:

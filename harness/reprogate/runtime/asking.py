@@ -9,22 +9,12 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from reprogate.api.checks import CudaDriver, Gpu
 from reprogate.runtime import cuda, installed
 
 Reply = TypeVar("Reply")
-
-
-@dataclass(frozen=True)
-class Query(Generic[Reply]):
-    """A script that prints JSON as its last line, and how to turn that into a typed reply."""
-
-    arguments: Sequence[str]  # for the interpreter: its flags, the script, and the script's own
-    read: Callable[[Any], Reply]
-    seconds: float = 60
 
 
 class Installed(NamedTuple):
@@ -34,31 +24,30 @@ class Installed(NamedTuple):
     paths: list[str]
 
 
-INSTALLED = Query(["-B", installed.__file__], lambda reply: Installed(**reply))
-_CUDA = Query(
-    ["-I", "-S", cuda.__file__],
-    lambda reply: CudaDriver(
-        reply["cuda"], [Gpu(*each) for each in reply["gpus"]], reply["code"], reply["problem"]
-    ),
-    seconds=30,
-)
+def ask_installed(python: str) -> Installed | None:
+    return ask([python, "-B", installed.__file__], lambda reply: Installed(**reply))
 
 
 def ask_cuda() -> CudaDriver:
     """Ask the CUDA driver, in a child because a broken one crashes or hangs."""
-    return ask(_CUDA) or CudaDriver(problem="asking it crashed or hung")
+
+    def read(reply: dict[str, Any]) -> CudaDriver:
+        gpus = [Gpu(*each) for each in reply["gpus"]]
+        return CudaDriver(reply["cuda"], gpus, reply["code"], reply["problem"])
+
+    driver = ask([sys.executable, "-I", "-S", cuda.__file__], read, seconds=30)
+    return driver or CudaDriver(problem="asking it crashed or hung")
 
 
-def ask(query: Query[Reply], python: str = sys.executable) -> Reply | None:
-    """Return the reply, or ``None`` if the child crashed, hung or printed something else.
+def ask(command: Sequence[str], read: Callable[[Any], Reply], seconds: float = 60) -> Reply | None:
+    """Read the JSON on a command's last line. ``None`` if it crashed, hung or printed other text.
 
-    :raises OSError: if ``python`` cannot be started.
+    :raises OSError: if it cannot be started.
     """
-    command = [python, *query.arguments]
     try:
         child = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=query.seconds
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
         )
-        return query.read(json.loads(child.stdout.splitlines()[-1]))
+        return read(json.loads(child.stdout.splitlines()[-1]))
     except (subprocess.SubprocessError, ValueError, LookupError, TypeError):
         return None

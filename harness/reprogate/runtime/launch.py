@@ -12,7 +12,7 @@ from pathlib import Path
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.runtime.final_error import FinalError, dumped_stacks, final_error, without_dumps
-from reprogate.runtime.output import NanWatch, Tail
+from reprogate.runtime.output import Excerpt, NanWatch
 from reprogate.runtime.workspace import Workspace
 from reprogate.system import signals
 from reprogate.system.process_tree import CannotProtect, CannotRun, KeptTree
@@ -43,7 +43,7 @@ class _OutputPipe:
 
     def __init__(self, copies: Sequence[Sink]) -> None:
         self.reader, self.writer = os.pipe()
-        self.tail = Tail(_KEPT_BYTES)
+        self.tail = Excerpt(0, _KEPT_BYTES)
         self.watch = NanWatch()
         self._copies = copies
 

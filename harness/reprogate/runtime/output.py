@@ -15,45 +15,33 @@ _NAN_LOSS = re.compile(
 _OVERLAP = 128
 
 
-class Tail:
-    """The last ``limit`` bytes of a stream."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._kept = bytearray()
-        self._cut = 0
-
-    def add(self, chunk: bytes) -> None:
-        self._kept += chunk
-        excess = len(self._kept) - self._limit
-        if excess > 0:
-            del self._kept[:excess]
-            self._cut += excess
-
-    def text(self) -> str:
-        text = self._kept.decode("utf-8", "replace")
-        if not self._cut:
-            return text
-        # The first line is dropped too: half of a secret could no longer be recognised and hidden.
-        _, newline, rest = text.partition("\n")
-        return f"[earlier output cut]\n{rest if newline and rest else text[-self._limit // 2 :]}"
-
-
 class Excerpt:
     """The first and the last bytes of a stream."""
 
     def __init__(self, first: int, last: int) -> None:
-        self._room, self._last = first, last
+        self._first, self._last = first, last
         self._start, self._end = bytearray(), bytearray()
+        self._is_cut = False
 
     def add(self, chunk: bytes) -> None:
-        room = self._room - len(self._start)
+        room = self._first - len(self._start)
         self._start += chunk[:room]
         self._end += chunk[room:]
-        del self._end[: -self._last]
+        if len(self._end) > self._last:
+            del self._end[: -self._last]
+            self._is_cut = True
 
     def content(self) -> bytes:
         return bytes(self._start + self._end)
+
+    def text(self) -> str:
+        """Return the last bytes alone, as text."""
+        text = self._end.decode("utf-8", "replace")
+        if not self._is_cut:
+            return text
+        # The first line is dropped too: half of a secret could no longer be recognised and hidden.
+        _, newline, rest = text.partition("\n")
+        return f"[earlier output cut]\n{rest if newline and rest else text[-self._last // 2 :]}"
 
 
 class NanWatch:

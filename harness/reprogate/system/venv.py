@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +57,13 @@ class Venv:
 def is_tools_folder(entry: Path) -> bool:
     """Say whether this is a venv or a tool's folder, and so no part of a project's own code."""
     return entry.name in _TOOLS or (entry / "pyvenv.cfg").exists()
+
+
+def walk_files(root: Path, skips: Callable[[Path], bool] = is_tools_folder) -> Iterator[Path]:
+    """Yield the files below a folder in a fixed order, apart from the folders that it ``skips``."""
+    for folder, below, names in os.walk(root):
+        below[:] = sorted(name for name in below if not skips(Path(folder, name)))
+        yield from (Path(folder, name) for name in sorted(names))
 
 
 def is_command(recorded: str) -> bool:

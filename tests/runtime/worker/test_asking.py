@@ -1,6 +1,8 @@
+import sys
+
 import pytest
 
-from reprogate.runtime.asking import Query, ask
+from reprogate.runtime.asking import ask
 
 
 @pytest.mark.parametrize(
@@ -13,9 +15,9 @@ from reprogate.runtime.asking import Query, ask
     ],
 )
 def test_only_a_reply_of_the_right_shape_counts(script, reply):
-    assert ask(Query(["-c", script], tuple)) == reply
+    assert ask([sys.executable, "-c", script], tuple) == reply
 
 
 def test_a_child_that_hangs_gives_no_reply():
     late = "import time; time.sleep(60); print('[1, 2]')"
-    assert ask(Query(["-c", late], tuple, seconds=0.2)) is None
+    assert ask([sys.executable, "-c", late], tuple, seconds=0.2) is None

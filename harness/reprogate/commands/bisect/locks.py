@@ -21,9 +21,9 @@ from reprogate.api.checks import Survey
 from reprogate.doctor.surveying import survey_python
 from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import Indexes, local_path
-from reprogate.envs.installer import Installer, Unreachable
+from reprogate.envs.installer import Installer
 from reprogate.envs.site_packages import applies
-from reprogate.errors import Unavailable, UsageError
+from reprogate.errors import Unavailable, Unreachable, UsageError
 from reprogate.project.files import decode
 
 _Entry = Mapping[str, Any]
@@ -81,8 +81,6 @@ def installed(
         uv.create(str(empty.python))
         try:
             uv.install_exactly(lock.pins.values())
-        except Unreachable:
-            raise
         except Unavailable as error:
             raise UsageError(f"--good {name} cannot be installed: {error}") from None
         uv.compile_bytecode()
@@ -132,12 +130,10 @@ def _resolve(file: Path, uv: Installer, day: str | None) -> list[str]:
         try:
             return uv.compile(str(file), *flags)
         except Unavailable as error:
-            if isinstance(error, Unreachable) or "No solution" not in str(error):
+            if "No solution" not in str(error):
                 raise
             # A real environment may have pins that no resolver would put together.
             return uv.compile(str(file), "--overrides", str(file), *flags)
-    except Unreachable:
-        raise
     except Unavailable as error:
         when = f" as of {day}" if day else ""
         raise UsageError(f"cannot resolve {file.name}{when}: {error}") from None
@@ -199,7 +195,7 @@ def _export(text: str, entries: list[_Entry], file: Path, uv: Installer, python:
     uv.write("uv.lock", [text])
     try:
         exported = [line.partition(" ; ") for line in uv.export()]
-    except Unavailable as error:
+    except (Unavailable, Unreachable) as error:
         raise ValueError(error) from None
     return [pin for pin, _, marker in exported if _applies_here(marker, python)]
 

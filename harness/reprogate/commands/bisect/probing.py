@@ -11,7 +11,6 @@ from reprogate.api.checks import Survey
 from reprogate.causes.signature import FailureKey
 from reprogate.commands.bisect.subjects import Seen, Subject
 from reprogate.envs.indexes import Indexes
-from reprogate.envs.installer import Unreachable
 from reprogate.envs.layers import Change, layer
 from reprogate.errors import Unavailable, UsageError
 from reprogate.project.journal import Journal
@@ -146,8 +145,6 @@ class Prober:
         try:
             with layer(change, self.pinned, self.root, self.indexes) as made:
                 seen = self.subject.observe(made, version, only)
-        except Unreachable:
-            raise
         except Unavailable as error:
             return Probe(not_installed=redact(str(error)))
         probe = Probe.model_validate(made, from_attributes=True)

@@ -23,10 +23,9 @@ from reprogate.commands.bisect.summary import Boundary
 from reprogate.doctor.surveying import survey_python
 from reprogate.envs.cache import Venvs
 from reprogate.envs.indexes import find_indexes
-from reprogate.envs.installer import Unreachable
 from reprogate.envs.recipe import Recipe
 from reprogate.envs.releases import parse_version, releases_between
-from reprogate.errors import BAD_PATTERN, Unavailable, Unsteady, UsageError
+from reprogate.errors import BAD_PATTERN, Unavailable, Unreachable, Unsteady, UsageError
 from reprogate.gate.names import find_scenario, select
 from reprogate.gate.request import Request
 from reprogate.gate.tasks import describe_env
@@ -182,6 +181,6 @@ def _editable_inputs(request: BisectRequest, project: Project) -> list[object]:
 def _as_bad_usage() -> Iterator[None]:
     try:
         yield
-    except Unavailable as error:
+    except (Unavailable, Unreachable) as error:
         again = " The same command resumes the search." if isinstance(error, Unreachable) else ""
         raise UsageError(f"cannot build an environment: {error}{again}") from None

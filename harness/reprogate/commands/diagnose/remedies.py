@@ -21,10 +21,10 @@ from reprogate.commands.diagnose.observed_run import DiagnosedRun, observed
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport, Remedy, Result
 from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import Indexes, find_indexes
-from reprogate.envs.installer import Installer, Unreachable
+from reprogate.envs.installer import Installer
 from reprogate.envs.layers import Change, layer
 from reprogate.envs.releases import parse_version
-from reprogate.errors import Unavailable
+from reprogate.errors import Unavailable, Unreachable
 from reprogate.project.journal import Journal, file_stamps
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.redaction import redact

@@ -26,7 +26,7 @@ from reprogate.output import markdown
 from reprogate.output.privacy.door import Door
 from reprogate.project.files import write_atomically
 from reprogate.project.report import Fact, Note, Report, Section
-from reprogate.runtime.asking import INSTALLED, ask
+from reprogate.runtime.asking import ask_installed
 from reprogate.text import counted, printable, row_place
 
 _ROWS_SHOWN = 10
@@ -192,6 +192,6 @@ def _versions(program: str) -> dict[str, str]:
     is_python = re.fullmatch(r"python[\d.]*", os.path.basename(program))
     python = shutil.which(program if is_python else "python3") or sys.executable
     with contextlib.suppress(OSError):
-        if installed := ask(INSTALLED, python):
+        if installed := ask_installed(python):
             return installed.versions
     return {"python": "unknown"}

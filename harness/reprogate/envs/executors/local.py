@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from reprogate.envs.devices import gpus_up_to
 from reprogate.envs.executors.server_link import LocalProcess, ServerLink
-from reprogate.errors import Unavailable
+from reprogate.errors import Unavailable, Unreachable
 from reprogate.project.stored.cell_key import CPU
 from reprogate.runtime.launch import TELEMETRY_OFF
 from reprogate.runtime.protocol import Answer, Launch, WorkerTask, error_answer
@@ -56,7 +56,7 @@ class Workers:
         self._lock = threading.Lock()
         self._mutexes: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._venvs: Venvs | None = None
-        self._built: dict[str, str | Unavailable] = {}
+        self._built: dict[str, str | Exception] = {}
         self._unsafe: dict[str, str] = {}  # why a launch's server can no longer fork
         self._closed = False
 
@@ -104,10 +104,10 @@ class Workers:
             if key not in self._built:
                 try:
                     self._built[key] = str(venvs.python(Recipe(Path(launch["root"]), **recipe)))
-                except Unavailable as error:
+                except (Unavailable, Unreachable) as error:
                     self._built[key] = error
         built = self._built[key]
-        if isinstance(built, Unavailable):
+        if isinstance(built, Exception):
             raise Unavailable(f"the environment could not be built: {built}")
         return built
 

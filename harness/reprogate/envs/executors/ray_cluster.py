@@ -22,7 +22,7 @@ from reprogate.envs.executors.local import own_settings
 from reprogate.envs.relocation import PROJECT, places
 from reprogate.errors import Unavailable, UsageError
 from reprogate.runtime.protocol import Answer, WorkerTask, error_answer
-from reprogate.system.venv import is_tools_folder
+from reprogate.system.venv import walk_files
 
 _log = logging.getLogger("reprogate")
 _MOST_MOVES = 2
@@ -198,10 +198,7 @@ def _fingerprint(path: str) -> tuple[str, list[int] | None]:
 def _pack(name: str, path: str) -> bytes:
     """Zip a file or folder under ``name``, leaving out venvs and tools' folders."""
     packed, room = io.BytesIO(), _MOST_BYTES
-    files = [] if os.path.isdir(path) else [Path(path)]
-    for folder, below, names in os.walk(path):
-        below[:] = [each for each in below if not is_tools_folder(Path(folder, each))]
-        files += filter(os.path.isfile, (Path(folder, each) for each in names))
+    files = filter(os.path.isfile, walk_files(Path(path))) if os.path.isdir(path) else [Path(path)]
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in files:
             room -= file.stat().st_size

@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from reprogate.errors import Unavailable
-from reprogate.runtime.output import Tail
+from reprogate.runtime.output import Excerpt
 from reprogate.runtime.protocol import BOOT, Answer, Launch, WorkerTask, error_answer
 from reprogate.system.process_tree import ProcessTree
 
@@ -88,7 +88,7 @@ class ServerLink:
         self._waiting: dict[int, Future[Answer]] = {}
         self._numbers = itertools.count()
         self._sending = threading.Lock()
-        self._log = Tail(4096)
+        self._log = Excerpt(0, 4096)
         self._log_reader = threading.Thread(target=self._read_log, daemon=True)
         self._log_reader.start()
         threading.Thread(target=self._read_answers, daemon=True).start()

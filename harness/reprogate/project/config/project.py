@@ -19,6 +19,8 @@ from reprogate.project.documents import ConfigTable, validate
 from reprogate.project.stored.cell_key import CURRENT, CellKey
 from reprogate.project.stored.selection import Tolerance, selects
 
+_NO_TABLE = TargetConfig.model_construct()
+
 
 class Exclusion(ConfigTable):
     """Cells to leave out: those that match every key given. In a name, ``*`` is any text."""
@@ -101,10 +103,9 @@ class Config(ConfigTable):
     metrics: dict[str, Tolerance] = {}
     """The metrics that are gated against the baseline."""
 
-    def model_of(self, target: str | None) -> str | None:
-        """Return a target's exported model, if it is one."""
-        table = self.targets.get(target or "")
-        return table.model if table else None
+    def target(self, name: str | None) -> TargetConfig:
+        """Return a target's table. It is empty for one that the config does not have."""
+        return self.targets.get(name or "", _NO_TABLE)
 
     def declared_envs(self) -> list[str]:
         """List the environments. Excluded members of a version axis are dropped if any remain."""
@@ -153,8 +154,7 @@ class Project:
 
     def writable(self, target: str | None = None, more: Iterable[Path] = ()) -> list[str]:
         """List the paths that a program changes in place. ``more`` are from the working folder."""
-        own = self.config.targets.get(target or "")
-        named = [*self.config.writable, *(own.writable if own else ())]
+        named = [*self.config.writable, *self.config.target(target).writable]
         paths = [self.root / os.path.expanduser(each) for each in named]
         return [*map(str, paths), *map(os.path.abspath, more)]
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from pathlib import PurePath
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 from pydantic import Field, field_validator, model_validator
 
@@ -117,29 +117,17 @@ class TargetConfig(ConfigTable):
             "numpy": self.predictions_format == "npy",
         }
         labels = self.labels if isinstance(self.label, str) else self.label
-        return OwnTarget(
-            name=name,
-            steps=self.commands,
-            function=self.function,
-            notebook=self.notebook,
-            refusal=self.refusal,
-            task=self.task,
-            text=self.text,
-            text_pair=self.text_pair,
-            label=self.label,
-            labels=labels if isinstance(labels, str) else [*map(str, labels)],
-            format=self.format,
-            separator=self.separator,
-            header=self.header,
-            columns=self.columns or self.named_columns,
-            files={file: getattr(self, file) for file in FILES if getattr(self, file)},
-            uses=list(filter(self.uses, PLACEHOLDERS)),
-            predictions_format=self.predictions_format,
-            predictions_column=self.predictions_column,
-            accuracy=self.accuracy,
-            verify_device=self.verify_device,
-            requires=[*(module for module, needed in needs.items() if needed), *self.requires],
-        )
+        derived = {
+            "name": name,
+            "steps": self.commands,
+            "labels": labels if isinstance(labels, str) else [*map(str, labels)],
+            "columns": self.columns or self.named_columns,
+            "files": {file: getattr(self, file) for file in FILES if getattr(self, file)},
+            "uses": list(filter(self.uses, PLACEHOLDERS)),
+            "requires": [*(module for module, needed in needs.items() if needed), *self.requires],
+        }
+        as_written = {key: getattr(self, key) for key in OwnTarget.__annotations__.keys() - derived}
+        return cast(OwnTarget, as_written | derived)
 
     @field_validator("refusal")
     @classmethod

@@ -16,7 +16,7 @@ from reprogate.api.stops import Unjudged, describe
 from reprogate.runtime.command_words import target_package
 from reprogate.runtime.final_error import dumped_stacks
 from reprogate.runtime.launch import Command, launch
-from reprogate.runtime.output import Tail
+from reprogate.runtime.output import Excerpt
 from reprogate.runtime.places import users_line, with_source
 from reprogate.runtime.protocol import Answer, Launch, WorkerTask, error_answer
 from reprogate.runtime.source_words import WORD, files_named, source_words
@@ -52,7 +52,7 @@ def supervise(server: Launch, task: WorkerTask, lifeline: int, private: tuple[in
             apart=True,
         )
         os.close(writer)
-        log = Tail(_LOG_BYTES)
+        log = Excerpt(0, _LOG_BYTES)
         code = _wait(cell, reader, log, lifeline, started + task["timeout"])
         ending = _ending(code, task["timeout"], folder)
         if limit and ending["outcome"] != "pass" and signals.out_of_memory_kills() > kills:
@@ -99,7 +99,9 @@ def _become_cell(server: Launch, task: WorkerTask, folder: Path, temp: str) -> N
     signals.end_with(ended.code or 0)
 
 
-def _wait(cell: ProcessTree, output: int, log: Tail, lifeline: int, deadline: float) -> int | None:
+def _wait(
+    cell: ProcessTree, output: int, log: Excerpt, lifeline: int, deadline: float
+) -> int | None:
     """Return the cell's exit code, or ``None`` if it had to be killed."""
     abandoned: list[bytes] = []
     sinks = {output: log.add, lifeline: abandoned.append}
