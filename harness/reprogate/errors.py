@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 GREEN, RED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 BAD_PATTERN = (re.error, OverflowError, RecursionError)  # what compiling one can raise
@@ -21,6 +22,15 @@ def require_posix(what: str) -> None:
     """Refuse what rests on fork, process groups or file locks."""
     if not POSIX:
         raise UsageError(f"{what} needs Linux or macOS. On Windows, use WSL.")
+
+
+@contextlib.contextmanager
+def explained(failure: str, advice: str = "") -> Iterator[None]:
+    """Turn an ``OSError`` of the block into bad usage, with the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"{failure}: {error.strerror}. {advice}".rstrip()) from None
 
 
 def unknown(kind: str, name: str, choices: Iterable[str], where: str = "") -> UsageError:

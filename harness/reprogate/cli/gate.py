@@ -189,7 +189,6 @@ def bisect(
     """Find the package, and its release, at which a scenario or a command changes."""
     require_posix("bisect")
     from reprogate.commands.bisect.question import BisectRequest, bisect
-    from reprogate.commands.bisect.summary import BisectReport
     from reprogate.output.files import Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import status, tell
@@ -208,4 +207,4 @@ def bisect(
 
     with status("searching"):
         found = bisect(question, door, show_probe)
-    raise typer.Exit(outputs.publish(BisectReport(found), door))
+    raise typer.Exit(outputs.publish(found, door))

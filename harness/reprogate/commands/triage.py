@@ -14,7 +14,7 @@ from reprogate.causes.engine import explain_log
 from reprogate.causes.pasted_environment import Environment
 from reprogate.commands import confirmation
 from reprogate.data.options import ReadOptions
-from reprogate.errors import GREEN, RED, UsageError
+from reprogate.errors import GREEN, RED, UsageError, explained
 from reprogate.output.privacy.door import Door
 from reprogate.project.plugins import Catalogue
 from reprogate.project.report import Fact, Note, Report, Section, where_fact
@@ -110,13 +110,9 @@ def triage_log(
 ) -> TriageReport:
     """Diagnose a log, or else standard input, and check that against the data and the Python."""
     door.admit_files(catalogue.plugin_files())
-    try:
-        with log.open("rb") if log else sys.stdin.buffer as stream:
-            found = explain_log(stream, str(log or "the input"), catalogue)
-    except OSError as error:
-        raise UsageError(
-            f"cannot read {log or '-'}: {error.strerror}. Give a file, or - for a pipe."
-        ) from None
+    unreadable = explained(f"cannot read {log or '-'}", "Give a file, or - for a pipe.")
+    with unreadable, log.open("rb") if log else sys.stdin.buffer as stream:
+        found = explain_log(stream, str(log or "the input"), catalogue)
     door.admit(*found.code)
     report = TriageReport(
         diagnoses=found.findings, failure=found.failure, environment=found.environment

@@ -16,7 +16,7 @@ from reprogate.api.stops import describe
 from reprogate.causes.libraries import STACK, distribution
 from reprogate.envs.devices import cuda_here
 from reprogate.envs.site_packages import declared_requirements
-from reprogate.errors import UsageError
+from reprogate.errors import UsageError, explained
 from reprogate.runtime.asking import ask_installed
 from reprogate.system.venv import Venv
 
@@ -27,10 +27,8 @@ def survey_python(python: Path | None, gpu: int | None) -> Survey:
     inside = Venv(named).python
     program = inside if inside.is_file() else Path(shutil.which(named) or named)
     advice = "Give --python an interpreter of 3.9 or later, or its venv."
-    try:
+    with explained(f"cannot run {named}", advice):
         installed = ask_installed(str(program.absolute()))
-    except OSError as error:
-        raise UsageError(f"cannot run {named}: {error.strerror}. {advice}") from None
     if installed is None:
         raise UsageError(f"{named} is not a Python interpreter. {advice}")
     paths = [Path(path) for path in installed.paths if os.path.isdir(path)]
@@ -46,10 +44,8 @@ def survey_python(python: Path | None, gpu: int | None) -> Survey:
 
 
 def survey_folder(folder: Path, gpu: int | None) -> Survey:
-    try:
+    with explained(f"cannot read the folder {folder}"):
         os.listdir(folder)
-    except OSError as error:
-        raise UsageError(f"cannot read the folder {folder}: {error.strerror}.") from None
     return Survey(None, [], {}, folder.absolute(), gpu, cuda=cuda_here)
 
 

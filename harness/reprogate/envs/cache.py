@@ -26,7 +26,7 @@ from reprogate.envs.indexes import Indexes, find_indexes
 from reprogate.envs.installer import Installer
 from reprogate.envs.recipe import Recipe, has_local_project
 from reprogate.envs.site_packages import borrow_bytecode
-from reprogate.errors import Unavailable, UsageError
+from reprogate.errors import Unavailable, explained
 from reprogate.runtime.redaction import redact
 from reprogate.system.venv import Venv
 
@@ -207,8 +207,6 @@ def list_venvs(prune_after_days: float | None = None) -> Iterator[Listed]:
         days, size = (time.time() - entry.last_used) / _DAY, entry.size()
         state = f"used {days:.0f} days ago" if entry.about else "unfinished"
         if prune_after_days is not None and max(days, 0) >= prune_after_days:
-            try:
+            with explained(f"cannot prune {entry.path}"):
                 state = "removed" if entry.remove() else "in use"
-            except OSError as error:
-                raise UsageError(f"cannot prune {entry.path}: {error.strerror}.") from None
         yield Listed(str(entry.path), entry.about, size, state)

@@ -6,7 +6,7 @@ import os
 import secrets
 from pathlib import Path
 
-from reprogate.errors import UsageError
+from reprogate.errors import UsageError, explained
 
 
 def check_writable(path: Path, what: str) -> None:
@@ -22,15 +22,11 @@ def check_writable(path: Path, what: str) -> None:
 
 def write_atomically(path: Path, content: bytes, what: str, most_open: int = 0o777) -> None:
     """Replace the file, keeping any link to it, and its permissions within ``most_open``."""
-    try:
+    with explained(f"cannot write {what} to {path}", "What was there is unchanged."):
         if _is_stream(path):
             path.write_bytes(content)
         else:
             _replace(path.resolve(), content, most_open | 0o700)
-    except OSError as error:
-        raise UsageError(
-            f"cannot write {what} to {path}: {error.strerror}. What was there is unchanged."
-        ) from None
 
 
 def _is_stream(path: Path) -> bool:

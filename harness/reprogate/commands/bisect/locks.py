@@ -23,7 +23,7 @@ from reprogate.envs.cache import temporary_venv
 from reprogate.envs.indexes import Indexes, local_path
 from reprogate.envs.installer import Installer
 from reprogate.envs.site_packages import applies
-from reprogate.errors import Unavailable, Unreachable, UsageError
+from reprogate.errors import Unavailable, Unreachable, UsageError, explained
 from reprogate.project.files import decode
 
 _Entry = Mapping[str, Any]
@@ -101,13 +101,9 @@ def _read_lock(given: str, requirements: Path | None, uv: Installer, python: str
                 f"a date such as {given} needs --requirements FILE, to resolve as of then."
             )
         file = requirements
-    try:
+    advice = f"Pass {_KINDS}; a date such as 2025-01-31; or a PACKAGE and its versions."
+    with explained(f"cannot read {file}", advice):
         text = decode(file.read_bytes(), "replace")
-    except OSError as error:
-        raise UsageError(
-            f"cannot read {file}: {error.strerror}. Pass {_KINDS}; a date such as 2025-01-31; or "
-            "a PACKAGE and its versions."
-        ) from None
     if _TABLE.search(text) and day:
         raise UsageError(
             f"{file} pins every package, so a date changes nothing. Pass a requirements file."

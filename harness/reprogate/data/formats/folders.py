@@ -8,7 +8,7 @@ from reprogate.data import limits
 from reprogate.data.content import decode
 from reprogate.data.options import FOLDERS, ReadOptions
 from reprogate.data.table import Edit, Progress, RowSource, Table, strings
-from reprogate.errors import UsageError
+from reprogate.errors import UsageError, explained
 from reprogate.project.files import read_bytes
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".xlsx")
@@ -44,10 +44,8 @@ def _folders(folder: Path) -> dict[str, Path]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    try:
+    with explained(f"cannot read {folder}"):
         return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
-    except OSError as error:
-        raise UsageError(f"cannot read {folder}: {error.strerror}.") from None
 
 
 class _FolderSource(RowSource):
