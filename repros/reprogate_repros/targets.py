@@ -42,8 +42,7 @@ def provoke(guard: str) -> None:
 
 
 def _train(backend: str, guarded: bool, job: Job) -> Training:
-    from reprogate_repros.reference.devices import import_torch
-    from reprogate_repros.reference.guards import Guards
+    from reprogate_repros.reference.guards import Guards, import_torch
 
     guards = Guards.from_environment() if guarded else Guards.none(_provoked)
     if guards.device:

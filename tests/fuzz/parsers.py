@@ -56,7 +56,7 @@ def data(content, folder):
 
 
 def config(content, folder):
-    from reprogate.gate.names import select
+    from reprogate.gate.request import select
     from reprogate.gate.tasks import describe_env
     from reprogate.project.config.project import load_project
     from reprogate.project.stored.selection import Axes

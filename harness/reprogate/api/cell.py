@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from reprogate.api import refusals
+from reprogate.api import stops
 from reprogate.api.falls import Fall, Score
 from reprogate.api.intake import Intake, follow_renaming
 from reprogate.api.learning import LearningTest
@@ -199,7 +199,7 @@ class Cell:
         try:
             self.train(trial.train, trial.eval, device)
         except Stopped as stop:
-            if refusals.names_device(stop, device) or self._matches_refusal(stop):
+            if stops.names_device(stop, device) or self._matches_refusal(stop):
                 return f"refused: {stop.summary}"
             raise
         raise Fail("silent run on another device", f"it was asked for {device}, which cannot work")
@@ -344,7 +344,7 @@ class Cell:
             if layout.poisoned:
                 return f"refused: {stop.summary}"
             raise Fail(f"refused valid data: {stop.summary}") from stop
-        named = refusals.rows_named(stop, layout.poisoned)
+        named = stops.rows_named(stop, layout.poisoned)
         if named and self._number_follows_poison(trial, named):
             return f"refused: {stop.summary}"
         raise stop
@@ -355,11 +355,11 @@ class Cell:
         try:
             self.train(moved.train, moved.eval)
         except Stopped as stop:
-            return bool(refusals.rows_named(stop, moved.poisoned) - named)
+            return bool(stops.rows_named(stop, moved.poisoned) - named)
         return False
 
     def _matches_refusal(self, stop: Stopped) -> bool:
-        return self._target is not None and refusals.matches(stop, self._target.refusal)
+        return self._target is not None and stops.matches_refusal(stop, self._target.refusal)
 
     def _check_run(self, training: Training) -> None:
         if training.losses:

@@ -16,7 +16,6 @@ from reprogate.api.findings import Finding, Where
 from reprogate.api.recording import Recording
 from reprogate.causes import libraries
 from reprogate.causes.logs import Block
-from reprogate.causes.missing_names import CODE_ASKS
 from reprogate.causes.tracebacks import PYTHON, Traceback, TracebackFrame, library_of, tracebacks
 from reprogate.envs.site_packages import declared_requirements, distribution_name, recorded_files
 from reprogate.project.plugins import Catalogue
@@ -25,6 +24,9 @@ from reprogate.runtime.places import users_line, with_source
 from reprogate.runtime.redaction import redact
 from reprogate.text import one_line
 
+# The names of three checks, as faults have them in `found_by`.
+LIBRARY_ASKS, CODE_ASKS = "library-asks-for-absent-name", "code-asks-for-absent-name"
+NOT_INSTALLED = "module-not-installed"
 _LONGEST_CHAIN = 4  # errors, each raised while handling the one before
 _PHRASE = re.compile(r"""(["'])[^"']* [^"']*\1""")
 _IMPORTED_FROM = re.compile(r"(?:from|module) '(\w+)' (?:\([^()]*\) )?(?:\(|from ')([^()']+\.py)")

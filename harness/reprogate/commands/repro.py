@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprogate.errors import GREEN, INCOMPLETE, RED, UsageError
-from reprogate.gate.names import find_scenario, select
 from reprogate.gate.plan import NAIVE
-from reprogate.gate.request import Request
+from reprogate.gate.request import Request, find_scenario, select
 from reprogate.gate.steps import run_quietly
 from reprogate.output.results_report import cell_facts
 from reprogate.project.config.project import Project, load_project

@@ -13,8 +13,7 @@ from reprogate.doctor.probing import Probed
 from reprogate.doctor.surveying import Checklist, make_report
 from reprogate.envs.container import Container
 from reprogate.envs.devices import gpus_up_to, visible_gpus
-from reprogate.envs.executors.local import WORKER_ENVIRON
-from reprogate.envs.executors.server_link import last_words
+from reprogate.envs.executors.local import WORKER_ENVIRON, last_words
 from reprogate.errors import Unavailable, UsageError
 from reprogate.project.config.envs import IMAGE_MEMORY, IMAGE_PYTHON
 from reprogate.project.plugins import Catalogue

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from reprogate.api.checks import Check
 from reprogate.api.findings import Finding
+from reprogate.causes.crash import LIBRARY_ASKS, NOT_INSTALLED
 from reprogate.causes.engine import explain_text
 from reprogate.causes.libraries import STACK, distribution
-from reprogate.causes.missing_names import LIBRARY_ASKS, NOT_INSTALLED
 from reprogate.doctor.probing import LAZY_NAMES, LAZY_WITH_TORCH, Probed, run_probes
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.redaction import redact

@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,23 +15,23 @@ from reprogate.api.target import ENCODER
 from reprogate.api.tasks import PLAIN, make_task
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Trial
-from reprogate.data.tokenizer_file import read_tokenizer
 from reprogate.envs.devices import Capacity, local_capacity
 from reprogate.errors import UsageError, require_posix, unknown
-from reprogate.gate.names import select
 from reprogate.gate.recording import last_failed, load_baseline
-from reprogate.gate.request import Request
+from reprogate.gate.request import Request, select
 from reprogate.gate.tasks import Tasks, check_fit, follows_run, own_task
 from reprogate.output.privacy.results_door import ResultsDoor
 from reprogate.project.config.project import Project, load_project
 from reprogate.project.config.variables import require_values
-from reprogate.project.files import check_writable
+from reprogate.project.files import check_writable, decode, read_bytes
 from reprogate.project.plugins import Catalogue, load_catalogue
 from reprogate.project.stored.baseline import Baseline
 from reprogate.project.stored.selection import Axes, Selection
 
 _DEFAULT_BASELINE = "reprogate.baseline.json"
 _FINE_TUNING_SECONDS = 3600
+
+_ADVICE = "Give a BERT-style tokenizer.json or vocab.txt."
 
 
 @dataclass(frozen=True)
@@ -189,3 +191,25 @@ def _put_task_in_ids(task: Task, selection: Selection, catalogue: Catalogue) -> 
     scenarios = catalogue.scenarios.values()
     named = [s.id for s in scenarios if s.data != "generated" or follows_run(s, task)]
     selection.data_scenarios = list(dict.fromkeys([*selection.data_scenarios, *named]))
+
+
+def read_tokenizer(path: Path | None) -> str | None:
+    """Read a WordPiece ``tokenizer.json`` as it is, or a ``vocab.txt`` as one token a line."""
+    if path is None:
+        return None
+    if path.is_dir():
+        path /= "tokenizer.json" if (path / "tokenizer.json").exists() else "vocab.txt"
+    raw = read_bytes(path, "tokenizer")
+    try:
+        text = decode(raw)
+        if not text.lstrip().startswith("{"):
+            text = re.sub(r"[ \t]*(?:\r\n?|\n|\Z)", "\n", text).rstrip("\n")
+            if "[UNK]" in text.split("\n"):
+                return text
+            raise UsageError(f"tokenizer {path} has no line [UNK]. {_ADVICE}")
+        model = json.loads(text)["model"]
+        if "max_input_chars_per_word" in model and model["unk_token"] in model["vocab"]:
+            return text.lstrip()
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UsageError(f"tokenizer {path} is damaged, or no tokenizer. {_ADVICE}") from None
+    raise UsageError(f"tokenizer {path} is not WordPiece, which the libraries share. {_ADVICE}")

@@ -11,8 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from reprogate_repros.reference.batches import Batch
-from reprogate_repros.reference.devices import check_torch_device
-from reprogate_repros.reference.guards import Guards
+from reprogate_repros.reference.guards import Guards, check_torch_device
 from reprogate_repros.reference.model import Classifier
 
 EPSILON = 1e-6

@@ -17,8 +17,7 @@ from onnxruntime.training.api import CheckpointState, Module, Optimizer
 
 from reprogate_repros.reference.backend import EPSILON, WEIGHT_DECAY, Backend, Buffers
 from reprogate_repros.reference.batches import Batch
-from reprogate_repros.reference.devices import checked_ort_device
-from reprogate_repros.reference.guards import Guards
+from reprogate_repros.reference.guards import Guards, checked_ort_device
 from reprogate_repros.reference.model import Classifier, export
 from reprogate_repros.reference.rows import IGNORED
 

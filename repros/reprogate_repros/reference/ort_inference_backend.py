@@ -8,8 +8,7 @@ import onnxruntime
 
 from reprogate_repros.reference.backend import Buffers, TorchBackend
 from reprogate_repros.reference.batches import Batch
-from reprogate_repros.reference.devices import CUDA_PROVIDER, DeviceError, checked_ort_device
-from reprogate_repros.reference.guards import Guards
+from reprogate_repros.reference.guards import CUDA_PROVIDER, DeviceError, Guards, checked_ort_device
 from reprogate_repros.reference.model import Classifier, export
 
 _OUTPUTS = ("loss", "logits")

@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from reprogate.commands.bisect.probing import Ends, Probe
-from reprogate.commands.bisect.subjects import Seen
+from reprogate.commands.bisect.probing import Ends, Probe, Seen
 from reprogate.gate.gating import gate
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.predictions import Predictions, changed_predictions

@@ -17,17 +17,21 @@ from reprogate import __version__
 from reprogate.api.checks import Survey
 from reprogate.commands.bisect.bisection import LockSearch, bisect_package
 from reprogate.commands.bisect.locks import installed, parse_date, read_locks
-from reprogate.commands.bisect.probing import Probe, Prober
-from reprogate.commands.bisect.subjects import Cells, FailureReader, Subject, UsersCommand
+from reprogate.commands.bisect.probing import (
+    Cells,
+    FailureReader,
+    Probe,
+    Prober,
+    Subject,
+    UsersCommand,
+)
 from reprogate.commands.bisect.summary import Boundary
 from reprogate.doctor.surveying import survey_python
-from reprogate.envs.cache import Venvs
+from reprogate.envs.cache import Recipe, Venvs
 from reprogate.envs.indexes import find_indexes
-from reprogate.envs.recipe import Recipe
 from reprogate.envs.releases import parse_version, releases_between
 from reprogate.errors import BAD_PATTERN, Unavailable, Unreachable, Unsteady, UsageError
-from reprogate.gate.names import find_scenario, select
-from reprogate.gate.request import Request
+from reprogate.gate.request import Request, find_scenario, select
 from reprogate.gate.tasks import describe_env
 from reprogate.output.privacy.door import Door
 from reprogate.project.config.project import Project, load_project

@@ -12,9 +12,8 @@ from pathlib import Path
 import tomlkit
 
 from reprogate.api.intake import INTEGERS, NAMES, is_integer
-from reprogate.commands.init.inputs import Inputs, format_keys
 from reprogate.commands.init.observation import ObservedRun, is_notebook
-from reprogate.commands.init.roles import PredictedLabels, Roles, find_accuracy
+from reprogate.commands.init.roles import Inputs, PredictedLabels, Roles, find_accuracy, format_keys
 from reprogate.output.privacy.door import Door
 from reprogate.project.config.targets import TargetConfig
 from reprogate.project.config.variables import reference

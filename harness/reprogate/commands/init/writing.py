@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reprogate.commands.init.draft import Draft, make_draft
-from reprogate.commands.init.inputs import find_inputs, is_labelled
 from reprogate.commands.init.observation import ObservedRun, Runs
-from reprogate.commands.init.roles import Roles, assign_roles
+from reprogate.commands.init.roles import Roles, assign_roles, find_inputs, is_labelled
 from reprogate.errors import UsageError, require_posix
 from reprogate.gate.request import Request
 from reprogate.gate.shards import committed_files

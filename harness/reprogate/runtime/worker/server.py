@@ -25,7 +25,7 @@ from reprogate.api.stops import describe
 from reprogate.runtime.installed import installed_versions, is_installed
 from reprogate.runtime.protocol import Launch, WorkerTask, error_answer
 from reprogate.runtime.worker import supervisor
-from reprogate.runtime.worker.shared_imports import ImportFollower, why_not_fork
+from reprogate.runtime.worker.forked import ImportFollower, why_not_fork
 from reprogate.system import descendants
 from reprogate.system.process_tree import CAN_FORK_AFTER_IMPORTS, ProcessTree, load_keeper
 from reprogate.system.signals import time_limit
