@@ -3,8 +3,6 @@
 Hard rows are judged beside easy twins, so that a weak model is not blamed for the fault.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Empty, awkward and very long texts give finite scores."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy
