@@ -1,5 +1,7 @@
 """The exit codes, and the one error that users are meant to see."""
 
+from __future__ import annotations
+
 import contextlib
 import difflib
 import os

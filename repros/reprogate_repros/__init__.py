@@ -3,6 +3,8 @@
 It uses only reprogate's public API. Faults, scenarios and detectors are found in their folders.
 """
 
+from __future__ import annotations
+
 import importlib
 import pkgutil
 from types import ModuleType

@@ -1,5 +1,7 @@
 """Finding a model that the user named: on disk, or else on the Hugging Face hub."""
 
+from __future__ import annotations
+
 import functools
 import os
 from pathlib import Path

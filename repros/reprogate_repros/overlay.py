@@ -1,5 +1,7 @@
 """Hiding installed files from a new interpreter, without touching the installation."""
 
+from __future__ import annotations
+
 import os
 import site
 import sys

@@ -1,5 +1,7 @@
 """The reference classifier as six targets: three backends, with its guards on and off."""
 
+from __future__ import annotations
+
 import functools
 
 from reprogate import Job, Target, Training

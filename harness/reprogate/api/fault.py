@@ -1,5 +1,7 @@
 """One entry of the fault catalogue."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -1,5 +1,7 @@
 """Validating the names and lists in declarations. Names become part of a cell's id."""
 
+from __future__ import annotations
+
 import re
 
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_.+=-]*$"

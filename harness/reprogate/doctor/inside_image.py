@@ -1,5 +1,7 @@
 """The end of ``doctor --image`` that runs in the container, under the image's own Python."""
 
+from __future__ import annotations
+
 import dataclasses
 import importlib
 import json

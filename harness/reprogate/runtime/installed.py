@@ -1,5 +1,7 @@
 """What is installed in this environment, found without importing any of it."""
 
+from __future__ import annotations
+
 import importlib.util
 import json
 import os

@@ -1,5 +1,7 @@
 """Observing a program from outside: preparing the folder that it records to, and reading that."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import importlib

@@ -1,5 +1,7 @@
 """Reading a process's output as it comes, in bounded memory."""
 
+from __future__ import annotations
+
 import re
 
 # "best_loss" starts as NaN or infinity on purpose, and "the loss: NaN rows" is prose.

@@ -4,6 +4,8 @@
 It prints a JSON line before and after each step, so that a crash shows where it came.
 """
 
+from __future__ import annotations
+
 import contextlib
 import importlib
 import json

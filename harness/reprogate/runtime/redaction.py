@@ -1,5 +1,7 @@
 """Recognising a secret by its shape, or by the name that it is given."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import getpass

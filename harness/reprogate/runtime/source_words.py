@@ -1,5 +1,7 @@
 """The words of the code that ran. They are public, unless they are shaped like a secret."""
 
+from __future__ import annotations
+
 import contextlib
 import importlib.util
 import re

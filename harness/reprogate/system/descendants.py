@@ -3,6 +3,8 @@
 Only keepers and workers do this. They have just the standard library, so psutil cannot serve.
 """
 
+from __future__ import annotations
+
 import contextlib
 import os
 import signal

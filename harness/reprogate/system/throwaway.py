@@ -1,5 +1,7 @@
 """Calling a program's own code in a fork whose effects reach neither the program nor its files."""
 
+from __future__ import annotations
+
 import builtins
 import contextlib
 import gc

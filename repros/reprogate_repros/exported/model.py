@@ -1,5 +1,7 @@
 """One ONNX file with its tokenizer: what kind of head it has, and its scores for rows."""
 
+from __future__ import annotations
+
 import functools
 import re
 from collections.abc import Sequence

@@ -3,6 +3,8 @@
 A finding's ``message`` becomes part of a signature, so measured numbers go in its ``evidence``.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Union

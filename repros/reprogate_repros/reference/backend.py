@@ -1,5 +1,7 @@
 """What the backends share, and the one that trains in torch."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any

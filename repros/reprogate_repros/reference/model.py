@@ -4,6 +4,8 @@ Attention is written out because ``nn.TransformerEncoder`` bakes the sequence le
 export. Every operation here has a gradient in ORT.
 """
 
+from __future__ import annotations
+
 import inspect
 import io
 import warnings

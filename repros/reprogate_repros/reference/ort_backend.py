@@ -1,5 +1,7 @@
 """Training with ONNX Runtime's training API."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from collections.abc import Iterable, Iterator

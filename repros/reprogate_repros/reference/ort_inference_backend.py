@@ -1,5 +1,7 @@
 """Training in torch, and evaluating the exported model in whichever ONNX Runtime is installed."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import onnxruntime

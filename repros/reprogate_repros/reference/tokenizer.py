@@ -1,5 +1,7 @@
 """A word-level Hugging Face tokenizer whose vocabulary comes from the training rows."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence

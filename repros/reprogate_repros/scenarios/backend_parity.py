@@ -4,6 +4,8 @@ If they do not, a model trained in one cannot be trusted in the other. On a GPU,
 with torch on the CPU.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import itertools
 import os

@@ -5,6 +5,8 @@ What ships is an ONNX file with a tokenizer. Two founding threads are about its 
 (https://github.com/dotnet/TorchSharp/issues/405).
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

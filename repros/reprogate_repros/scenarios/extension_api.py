@@ -4,6 +4,8 @@ From https://github.com/dmlc/gluon-nlp/issues/1384, where a C++ graph pass stopp
 moved to MXNet 1.8. The pass here is written for 1.7. It should compile, load and change a graph.
 """
 
+from __future__ import annotations
+
 import importlib
 import importlib.util
 import json

@@ -1,5 +1,7 @@
 """Labels that are missing, unseen, misread or mapped to the wrong ids."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from reprogate import Cell, Row, Trial, scenario

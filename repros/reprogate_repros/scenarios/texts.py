@@ -1,5 +1,7 @@
 """Texts that are empty, or too long."""
 
+from __future__ import annotations
+
 import itertools
 
 from reprogate import Cell, Row, scenario

@@ -3,6 +3,8 @@
 Hard rows are judged beside easy twins, so that a weak model is not blamed for the fault.
 """
 
+from __future__ import annotations
+
 import random
 from collections.abc import Sequence
 

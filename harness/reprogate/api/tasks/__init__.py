@@ -1,5 +1,7 @@
 """The tasks. Each declares how its rows are generated, poisoned, written and judged."""
 
+from __future__ import annotations
+
 from reprogate.api.tasks.base import Task
 from reprogate.api.tasks.multi_label import MultiLabel
 from reprogate.api.tasks.score import Regression

@@ -1,5 +1,7 @@
 """One tag a token. A row is a sentence: its text is the tokens, and its label the tags, spaced."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence

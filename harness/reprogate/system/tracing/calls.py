@@ -4,6 +4,8 @@ A call that could change a file runs only on a real path that the view has claim
 the way becomes the call's result, so nothing is let through in doubt.
 """
 
+from __future__ import annotations
+
 import errno
 import os
 import stat

@@ -1,5 +1,7 @@
 """A row's scores depend on its own words, and on nothing else."""
 
+from __future__ import annotations
+
 import numpy
 
 from reprogate import Cell, Finding

@@ -1,5 +1,7 @@
 """The predictions are right, agree between the folder's variants, and are kept for a baseline."""
 
+from __future__ import annotations
+
 import hashlib
 import zlib
 from collections.abc import Sequence

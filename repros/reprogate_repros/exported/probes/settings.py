@@ -1,5 +1,7 @@
 """The label maps and the tokenizer beside a model fit it."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """The inputs and outputs that a model declares, and the shapes that it really takes and gives."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Sequence
 from typing import Any

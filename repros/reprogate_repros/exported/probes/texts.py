@@ -1,5 +1,7 @@
 """Empty, awkward and very long texts give finite scores."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy

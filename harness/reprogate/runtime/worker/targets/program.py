@@ -1,5 +1,7 @@
 """A user's command or function within one cell: each training gets a workspace of its own."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import tempfile
