@@ -11,16 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reprogate.api import events as events
+    from reprogate.api.account import Recomputed as Recomputed
+    from reprogate.api.account import Summary as Summary
     from reprogate.api.cell import Cell as Cell
     from reprogate.api.checks import Check as Check
     from reprogate.api.checks import Survey as Survey
     from reprogate.api.declarations import Executor as Executor
     from reprogate.api.declarations import Reporter as Reporter
+    from reprogate.api.digests import Digests as Digests
     from reprogate.api.fault import Fault as Fault
     from reprogate.api.findings import Finding as Finding
     from reprogate.api.observation import Adapter as Adapter
     from reprogate.api.observation import Detector as Detector
     from reprogate.api.observation import Recorder as Recorder
+    from reprogate.api.recording import DataFile as DataFile
     from reprogate.api.recording import Process as Process
     from reprogate.api.recording import Recording as Recording
     from reprogate.api.scenario import Scenario as Scenario
@@ -43,13 +47,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "api.account": ("Recomputed", "Summary"),
     "api.cell": ("Cell",),
     "api.checks": ("Check", "Survey"),
     "api.findings": ("Finding",),
     "api.declarations": ("Executor", "Reporter"),
+    "api.digests": ("Digests",),
     "api.fault": ("Fault",),
     "api.observation": ("Adapter", "Detector", "Recorder"),
-    "api.recording": ("Process", "Recording"),
+    "api.recording": ("DataFile", "Process", "Recording"),
     "api.scenario": ("Scenario", "scenario"),
     "api.stops": ("Fail", "Skip", "Stopped", "Unjudged"),
     "api.target": ("Job", "Target", "Training"),

@@ -12,6 +12,18 @@ def reprogate_adapters() -> list[Adapter]:
     return [
         Adapter("python", "sys", _lazy("runtime.observer.adapters.python.attach")),
         Adapter("torch", "torch", _lazy("runtime.observer.adapters.torch.hooks.attach")),
+        _follower("torch-rows", "torch", "torch.following.attach"),
+        _follower("torch-export", "torch.onnx", "torch.checkpoints.attach_export"),
+        _follower("safetensors", "safetensors.torch", "torch.checkpoints.attach_safetensors"),
+        _follower("tokenizers", "tokenizers", "tokenizers.attach"),
+        _follower("scikit-learn", "sklearn.base", "sklearn.estimators.attach"),
+        _follower(
+            "scikit-learn-metrics", "sklearn.metrics._classification", "sklearn.metrics.attach"
+        ),
+        _follower(
+            "ort", "onnxruntime.capi.onnxruntime_inference_collection", "ort.attach_sessions"
+        ),
+        _follower("ort-training", "onnxruntime.training.api", "ort.attach_training"),
     ]
 
 
@@ -29,6 +41,11 @@ def reprogate_reporters() -> list[Reporter]:
         Reporter("markdown", _lazy("output.results_report.render_markdown")),
         Reporter("html", _lazy("output.html_report.render")),
     ]
+
+
+def _follower(name: str, module: str, place: str) -> Adapter:
+    """Declare an adapter that follows rows or weights through a whole run."""
+    return Adapter(name, module, _lazy(f"runtime.observer.adapters.{place}"), whole_run=True)
 
 
 def _lazy(place: str) -> Callable[..., Any]:

@@ -34,11 +34,17 @@ _BACKENDS = {
 
 
 _provoked: set[str] = set()  # a cell has its own process, and so its own set
+_asked: set[str] = set()
 
 
 def provoke(guard: str) -> None:
     """Have the naive targets make, in this cell, the mistake that ``guard`` is against."""
     _provoked.add(guard)
+
+
+def ask_for_whole_run() -> None:
+    """Have the torch targets save, load and report too, in this cell."""
+    _asked.add("whole run")
 
 
 def _train(backend: str, guarded: bool, job: Job) -> Training:
@@ -47,6 +53,10 @@ def _train(backend: str, guarded: bool, job: Job) -> Training:
     guards = Guards.from_environment() if guarded else Guards.none(_provoked)
     if guards.device:
         import_torch(job.device)
+    if _asked:
+        from reprogate_repros.reference.whole_run import train_save_and_predict
+
+        return train_save_and_predict(job, guards)
     from reprogate_repros.reference.pipeline import train_and_predict
 
     return train_and_predict(job, backend, guards)

@@ -99,11 +99,15 @@ def test_the_naive_targets_fail_with_the_libraries_own_errors(folder, monkeypatc
 
 
 @pytest.mark.slow
-def test_each_fault_of_the_observer_has_a_failing_and_a_passing_side(folder, monkeypatch):
+@pytest.mark.parametrize(("name", "faults"), [("training-health", 8), ("whole-run", 12)])
+def test_each_fault_of_the_observer_has_a_failing_and_a_passing_side(
+    folder, monkeypatch, name, faults
+):
     monkeypatch.chdir(folder.path)
-    request = Request(scenarios=["training-health"], targets=["torch-naive", "torch"], gated=False)
+    request = Request(scenarios=[name], targets=["torch-naive", "torch"], gated=False)
     cells = [cell for cell in run_quietly(request).cells if cell.variant]
-    assert [c.fault for c in cells[::2]] == [c.variant for c in cells[::2]] and len(cells) == 16
+    assert [c.fault for c in cells[::2]] == [c.variant for c in cells[::2]]
+    assert len(cells) == 2 * faults
     assert {(cell.target, cell.outcome) for cell in cells[1::2]} == {("torch", "pass")}
 
 

@@ -51,7 +51,7 @@ class Cell:
         restarted: bool,
         restart: Callable[[Path], NoReturn],
         suspect: Callable[[str], None],
-        watch: Callable[[Callable[[], object], Path], Observation] | None = None,
+        watch: Callable[[Callable[[], object], Path, Job | None], Observation] | None = None,
         tokenizer: Path | None = None,
         intake: Intake | None = None,
         task: Task = PLAIN,
@@ -125,7 +125,7 @@ class Cell:
         trial, said = self.trial(), list[str]()
         if self._watch and not (self._intake.predicts or self._intake.prints_score):
             folder = Path(tempfile.mkdtemp(dir=self.scratch))
-            steps = self._watch(lambda: said.append(self.judge(trial)), folder).steps
+            steps = self._watch(lambda: said.append(self.judge(trial)), folder, None).steps
             self.metrics |= {STEPS: steps} if steps else {}
             return said[0]
         passed, reached = self.judge(trial), self._reached
@@ -159,13 +159,17 @@ class Cell:
         digest = hashlib.sha256(ascii(sorted(map(ascii, rows))).encode()).hexdigest()[:16]
         self.marks = digest, list(self.task.score_of(rows, predicted).marks or ())
 
-    def judge_health(self, trial: Trial) -> str:
-        """Watch the target train. Raise ``Fail`` on a silent fault, or ``Skip`` without torch."""
+    def judge_health(self, trial: Trial, whole_run: bool = False) -> str:
+        """Watch the target train. Raise ``Fail`` on a silent fault, or ``Skip`` without torch.
+
+        With ``whole_run``, follow its rows, its weights and the scores in its files too.
+        """
         layout = lay_out(trial, _FIRST_POSITION)
         target, job = self._job(layout.train, layout.eval, None)
         if self._watch is None:
             raise Unjudged("this cell has no observer")
-        observation = self._watch(lambda: self._run(target, job), job.scratch)
+        followed = job if whole_run else None
+        observation = self._watch(lambda: self._run(target, job), job.scratch, followed)
         if observation.steps:
             self.metrics[STEPS] = observation.steps
         return observation.judge()

@@ -6,7 +6,7 @@ Objects are known by numbers, which mean something only within one process.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -52,6 +52,20 @@ class Opened(Event):
     """A file with a data file's suffix was opened for reading."""
 
     file: str
+
+
+@dataclass
+class Written(Event):
+    """A file that may hold scores or predictions was opened for writing."""
+
+    file: str
+    start: int  # its size then, if it is appended to
+    at: float
+
+
+@dataclass
+class Ended(Event):
+    """The process has written all of its events. A killed one may have lost the last few."""
 
 
 @dataclass
@@ -204,3 +218,183 @@ class DeviceUsed(Event):
 
     device: str
     visible: str | None  # the process's CUDA_VISIBLE_DEVICES
+
+
+# Following the rows. A `row` is the digest of the ids or the features that a model gets, and a
+# `state` that of its weights. Both mean the same in every process. `at` is the time, in seconds.
+#
+# A label is a class's number, or the digest of its name; a score; the numbers of several classes;
+# or a tag's number for each token, where a negative one is ignored.
+
+
+@dataclass
+class Encoded(Event):
+    """A tokenizer or a vectorizer made rows from texts, or another step made them from rows."""
+
+    sources: list[int]
+    rows: list[int]
+    from_text: bool
+    at: float
+    fitted: int | None = None  # the state of the step, if it was fitted
+
+
+@dataclass
+class Fitted(Event):
+    """A vectorizer, a selector or a scaler was fitted on these texts or rows."""
+
+    state: int
+    name: str
+    sources: list[int]
+
+
+class Sample(NamedTuple):
+    """Measurements of one row. Its words are digests, sorted, and at most ``MOST_WORDS``."""
+
+    row: int
+    words: list[int]  # of its text, where that was seen
+    known: list[int]  # those that reach the model
+    tokens: int
+    unknown: int
+    is_cut: bool  # it is as long as a row may be
+    kept: float | None  # the share of its text that is left, where the tokenizer says
+    style: str  # which of STYLES its tokens have
+    starts: int = 0  # for tags: a bit for each token that begins a word
+
+
+MOST_WORDS = 32
+STYLES = {"U": "capital letters", "P": "punctuation", "D": "digits", "S": "special tokens"}
+
+
+@dataclass
+class Sampled(Event):
+    """Some rows in more detail: by their tokenizer, or else by each vocabulary nearby."""
+
+    vocabulary: int
+    samples: list[Sample]
+    saw_text: bool
+
+
+@dataclass
+class Vocabulary(Event):
+    number: int
+    kind: str  # "words", "pieces", "characters" or "features"
+    size: int
+    tokens: list[int]  # digests of the tokens at some fixed ids
+
+
+class Tensor(NamedTuple):
+    name: str
+    shape: list[int]
+    digest: int
+    is_trainable: bool
+    values: list[float]  # a few, the first time that this process sees a matrix
+
+
+@dataclass
+class Weights(Event):
+    state: int
+    model: str
+    tensors: list[Tensor]
+
+
+@dataclass
+class Batch(Event):
+    """Rows that a model got. Of those in training, only the ones that are new to the ``fit``."""
+
+    rows: list[int]
+    fit: int | None = None  # in training
+    state: int | None = None  # in prediction
+    file: str = ""  # the model's, where its weights cannot be read
+    at: float = 0.0
+    opens: bool = False  # it is the first of a loader, or a whole set of rows
+    padding: tuple[int, int] = (0, 0)  # tokens of it before the rows, and after them
+    inputs: list[str] = field(default_factory=list)  # "mask" and "segments", if they say anything
+    task: str = ""  # as the loss or the estimator has it
+    outputs: int = 0  # for each row or token
+    labels: list[Any] | None = None
+    loss: float | None = None
+    gave_logits: bool = False  # to a loss that takes them for one class each
+    nearby: dict[str, list[Any]] = field(default_factory=dict)  # variables that may be the labels
+    best: list[Any] | None = None  # the class with the highest score
+    scores: list[list[float]] | None = None  # where a threshold may be put on them
+    unused: list[int] = field(default_factory=list)  # tensors of the layers that were not called
+    is_random: bool = False  # dropout or batch normalization ran in training mode
+
+
+@dataclass
+class Trained(Event):
+    """The batches of ``fit`` since its last such event led from one state to another."""
+
+    fit: int
+    before: int | None
+    after: int | None  # unknown if the model was gone by then
+    batches: int
+    at: float
+
+
+@dataclass
+class Unfollowed(Event):
+    """A line predicts between so many steps that its later predictions are not recorded."""
+
+
+@dataclass
+class OptimizerStarted(Event):
+    """An optimizer took its first step in this process."""
+
+    fit: int
+    name: str
+    rate: float | None  # before any schedule
+    tensors: int
+    had_state: bool
+    has_state: bool  # after the step
+    schedule: str
+    position: int | None  # of the schedule
+
+
+@dataclass
+class Saved(Event):
+    """Weights were written to a file or, where that is empty, taken as a ``state_dict``."""
+
+    state: int
+    file: str
+    at: float
+    stale: int = 0  # see `Restored`
+
+
+@dataclass
+class Restored(Event):
+    """A model was given a ``state_dict``."""
+
+    at: float
+    stale: int  # the batches since it was taken, if it is no copy and so has changed with the model
+
+
+@dataclass
+class CheckpointRead(Event):
+    """A file was loaded that holds weights, and an optimizer that had taken steps."""
+
+    state: int
+    rate: float | None
+    tensors: int
+
+
+@dataclass
+class StabilityTrial(Event):
+    """A batch was predicted again, and beside other rows, in a copy of the process."""
+
+    failure: str = ""  # why the trial shows nothing
+    repeated: float = 0.0  # the largest change of an output
+    beside_others: float = 0.0
+    rounding: float = 0.0
+    layer: str = ""  # one that is in training mode
+
+
+@dataclass
+class Scored(Event):
+    """A library's metric was given labels and predictions."""
+
+    function: str
+    labels: list[Any]
+    predictions: list[Any]
+    at: float
+    names: list[tuple[int, int]] = field(default_factory=list)  # what it calls each label

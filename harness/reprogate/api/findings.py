@@ -51,16 +51,18 @@ class Finding:
     :param fix: what to do. The default is the fault's own.
     :param blocks_cuda: true to make it an error under ``doctor --require cuda``.
     :param check: the name of the check or detector that found it.
+    :param stage: the stage of the run at which a detector found it.
     :param evidence: what was seen, such as lines of a log, or measurements.
     :param lines: the line of the log or data file for each piece of evidence, or each row.
     :param facts: names and numbers that the evidence gives, such as a package and its version.
     :param next: commands or steps that confirm it.
+    :param source_line: the code at ``where``, which reprogate fills in.
     :param count: how many rows of the data file ``file`` have the problem.
     :param rows: the numbers of the first of those rows, from 1.
     """
 
-    OWN: ClassVar[set[str]] = {"fault", "fix", "severity", "check", "confidence"}
-    OUTPUT: ClassVar[set[str]] = {"message", "evidence"}
+    OWN: ClassVar[set[str]] = {"fault", "fix", "severity", "check", "stage", "confidence"}
+    OUTPUT: ClassVar[set[str]] = {"message", "evidence", "source_line"}
 
     fault: str | None
     message: str
@@ -69,6 +71,7 @@ class Finding:
     severity: Severity = "error"
     blocks_cuda: bool = False
     check: str = ""
+    stage: str = ""
     confidence: Confidence = "likely"
     evidence: list[str] = field(default_factory=list)
     lines: list[int | None] = field(default_factory=list)
@@ -76,6 +79,7 @@ class Finding:
     cause: str = ""
     next: list[str] = field(default_factory=list)
     where: Where | None = None
+    source_line: str = ""
     confirmation: Confirmation | None = None
     file: str = ""
     count: int = 0

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
 
 from reprogate.api import events
+from reprogate.api.account import Account, Recomputed, Summary
+from reprogate.api.digests import Digests
 from reprogate.api.findings import Finding
-from reprogate.api.names import check_name
+from reprogate.api.names import check_list, check_name
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 
 
 class Recorder(Protocol):
     """What an adapter is given. An error in its callbacks stops it, and never the program."""
+
+    digests: Digests
 
     def record(self, event: events.Event, stack: events.Stack | None = None) -> None:
         """Add an event to the recording, with the current stack unless one is given."""
@@ -32,6 +36,9 @@ class Recorder(Protocol):
     def guard(self, callback: Callable[..., object]) -> Callable[..., None]:
         """Make a callback safe to register as one of the library's own hooks."""
 
+    def at_end(self, callback: Callable[[], object]) -> None:
+        """Call ``callback`` when the process ends, while it can still record."""
+
     def pause_while(self, condition: Callable[[], bool]) -> None:
         """Call nothing of this adapter's while ``condition`` holds. Set it before ``wrap``."""
 
@@ -43,12 +50,14 @@ class Recorder(Protocol):
 class Adapter:
     """Records events in each Python process of the user's program that imports ``module``.
 
-    ``attach`` gets that module and a recorder. It is called again in each forked child.
+    ``attach`` gets that module and a recorder. It is called again in each forked child. With
+    ``whole_run``, it does not serve a cell that only watches training.
     """
 
     name: str
     module: str
     attach: Callable[[Any, Recorder], None]
+    whole_run: bool = False
 
     def __post_init__(self) -> None:
         check_name("adapter", self.name)
@@ -58,17 +67,27 @@ class Adapter:
 class Detector:
     """Yields the findings of a recording, or raises ``Skip`` with the reason that it cannot tell.
 
+    It may also yield a ``Summary`` or a ``Recomputed`` score for the run's account.
+
     :param after: ``"success"`` to look for a silent fault, or ``"failure"`` to explain an error.
     :param order: findings are listed from the lowest. One that explains others comes first.
+    :param stage: the line of the account on which its findings are marked.
+    :param explained_by: faults whose errors, found earlier, make its own findings mere symptoms.
+        ``"*"`` stands for any.
+    :param whole_run: true if it does not serve a cell that only watches training.
     """
 
     name: str
-    detect: Callable[[Recording], Iterable[Finding]]
+    detect: Callable[[Recording], Iterable[Finding | Summary | Recomputed]]
     after: Literal["success", "failure"] = "success"
     order: float = math.inf
+    stage: str = "training"
+    explained_by: Sequence[str] = ()
+    whole_run: bool = False
 
     def __post_init__(self) -> None:
         check_name("detector", self.name)
+        check_list("explained_by", self.explained_by)
         if self.after not in ("success", "failure"):
             raise ValueError(f"detector {self.name!r}: `after` is 'success' or 'failure'")
 
@@ -90,24 +109,35 @@ class Observation:
 
     passes: int = 0  # backward passes, in all processes
     steps: int = 0
+    fits: int = 0  # in any library
+    account: Account = field(default_factory=Account)
     findings: list[Finding] = field(default_factory=list)
     checks: list[Checked] = field(default_factory=list)
+    is_whole_run: bool = False
     stopped: str | None = None  # why an adapter did
     crashed: str | None = None  # how a detector did
 
     @classmethod
     def of(cls, recording: Recording, detectors: Iterable[Detector]) -> Observation:
         seen = cls()
-        for event in recording.events(events.Backward, events.Step, events.AdapterStopped):
+        losses = []
+        kinds = events.Backward, events.Step, events.Trained, events.AdapterStopped
+        for event in recording.events(*kinds):
             if isinstance(event, events.AdapterStopped):
                 seen.stopped = seen.stopped or event.reason
             elif isinstance(event, events.Backward):
                 seen.passes += 1
+                if event.loss is not None:
+                    losses.append(event.loss)
+            elif isinstance(event, events.Trained):
+                seen.fits += 1
             else:
                 seen.steps += 1
+        seen.account.add_training(losses, seen.steps)
         ending = "failure" if recording.stop else "success"
         for detector in sorted(detectors, key=lambda each: each.order):
             if detector.after == ending:
+                seen.is_whole_run |= detector.whole_run
                 seen.checks.append(seen._run(detector, recording))
         return seen
 
@@ -121,9 +151,12 @@ class Observation:
             raise Unjudged(self.crashed)
         if self.stopped:
             raise Skip(f"the observer could not follow this program: {self.stopped}")
-        if not (self.passes or self.steps):
-            raise Skip("no training in torch was seen, so there was nothing to watch")
-        return f"watched {self.passes:,} backward passes, and saw no fault"
+        if self.passes or self.steps:
+            return f"watched {self.passes:,} backward passes, and saw no fault"
+        if self.fits:
+            return "watched training outside torch, and saw no fault"
+        libraries = "torch, ORT or scikit-learn" if self.is_whole_run else "torch"
+        raise Skip(f"no training in {libraries} was seen, so there was nothing to watch")
 
     def judge(self) -> str:
         """Raise the first error, with the others in its text, or return a line on what was seen."""
@@ -147,11 +180,24 @@ class Observation:
 
     def _run(self, detector: Detector, recording: Recording) -> Checked:
         checked = Checked(detector.name, "passed")
+        errors = [each.fault for each in self.findings if each.severity == "error"]
+        causes = [fault for fault in errors if {fault, "*"} & {*detector.explained_by}]
         try:
-            for finding in detector.detect(recording):
-                checked.status, finding.check = "found", detector.name
-                if not (finding.fault and any(finding.fault == f.fault for f in self.findings)):
-                    self.findings.append(finding)
+            for found in detector.detect(recording):
+                if isinstance(found, Summary):
+                    self.account.summaries.append(found)
+                elif isinstance(found, Recomputed):
+                    self.account.scores.append(found)
+                elif causes:
+                    checked.status = "not-checked"
+                    checked.reason = f"what it would show follows from {causes[0]}"
+                else:
+                    checked.status, found.check, found.stage = (
+                        "found",
+                        detector.name,
+                        detector.stage,
+                    )
+                    self._keep(found)
         except Skip as reason:
             if checked.status == "passed":
                 return Checked(detector.name, "not-checked", str(reason))
@@ -159,3 +205,12 @@ class Observation:
             self.crashed = f"the detector {detector.name} raised {describe(error)}"
             return Checked(detector.name, "not-checked", self.crashed)
         return checked
+
+    def _keep(self, finding: Finding) -> None:
+        """Keep a fault's first finding, or else its first error."""
+        for at, earlier in enumerate(self.findings):
+            if finding.fault and finding.fault == earlier.fault:
+                if finding.severity == "error" != earlier.severity:
+                    self.findings[at] = finding
+                return
+        self.findings.append(finding)

@@ -12,14 +12,16 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from reprogate.api.digests import Digests
 from reprogate.api.events import Event, Stack, StackFrame
 from reprogate.api.findings import Finding, Where
 from reprogate.api.stops import Stopped
 
 _Event = TypeVar("_Event", bound=Event)
+_Derived = TypeVar("_Derived")
 
 
 @dataclass
@@ -57,6 +59,16 @@ class Process:
                 yield event
 
 
+@dataclass(frozen=True)
+class DataFile:
+    """The first rows of a file that the program read. They are in memory, and in no event."""
+
+    path: str
+    texts: Sequence[Sequence[str | None]]  # each column that may be text
+    columns: Sequence[Sequence[str | None]] = ()  # each that may be labels, the likeliest first
+    is_partial: bool = False  # it has more rows
+
+
 def _nowhere(stack: Stack) -> None:
     return None
 
@@ -72,9 +84,21 @@ class Recording:
     code: int | None = None  # negative for a signal, and None if it was given up
     processes: Sequence[Process] = ()  # if it was observed; in the order in which they ended
     where: Callable[[Stack], Where | None] = _nowhere  # finds the user's own line in a stack
+    # For the detectors of a whole run:
+    digests: Digests = field(default_factory=lambda: Digests(""))  # as its adapters had them
+    data: Sequence[DataFile] = ()
+    printed: str = ""  # both streams: of a long output, the start and the end
     # For the detectors of a failure:
     suspects: Sequence[Finding] = ()  # what its output points to, the likeliest first
     classes: int | None = None  # in the data that it read, if that is known
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derive(self, make: Callable[[Recording], _Derived]) -> _Derived:
+        """Return ``make(self)``, which is called once however many detectors ask."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        derived: _Derived = self._derived[make]
+        return derived
 
     def events(self, *kinds: type[_Event]) -> Iterator[_Event]:
         """Yield the events of these classes, process by process."""

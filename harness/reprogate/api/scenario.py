@@ -108,9 +108,9 @@ def scenario(
     for name, requirements in (environments or {}).items():
         check_name("environment", name)
         check_list(name, requirements)
-    for some in (set(on_request), {data_variant} - {None}):
-        if some and not some < set(variants):
-            raise ValueError(f"scenario {id!r}: on_request and data_variant take some variants")
+    has_others = data_variant is None or {data_variant} < set(variants)
+    if not (has_others and set(on_request) <= set(variants)):
+        raise ValueError(f"scenario {id!r}: on_request and data_variant take some variants")
     if not variants or len(set(variants)) != len(variants):
         raise ValueError(f"scenario {id!r} needs at least one variant, and each only once")
     for variant in variants:

@@ -33,18 +33,20 @@ def diagnose(
     ] = None,
     json: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
     config: options.Config = None,
     writable: options.Writable = None,
     show_private: options.ShowPrivate = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Run a command once, and say why it fails.
+    """Run a command once, and say why it fails, or what became of its rows and weights.
 
     Exits 1 if it fails or has a silent fault, and 3 if it succeeds with no training to be seen.
     """
     require_posix("diagnose")
+    from reprogate.commands.diagnose.report import DiagnoseReport
     from reprogate.commands.diagnose.steps import Question, diagnose
-    from reprogate.output.files import Outputs, files_named_by
+    from reprogate.output.files import FORMATS, Outputs, files_named_by
     from reprogate.output.privacy.door import Door
     from reprogate.output.terminal import tell
     from reprogate.project.durations import parse_duration
@@ -60,7 +62,8 @@ def diagnose(
     if try_fixes:
         seconds = parse_duration("--budget", _DEFAULT_BUDGET if budget is None else budget)
     inputs = [data, config, *files_named_by(words)]
-    outputs = Outputs({"--json": json, "--markdown": markdown}, inputs, overwrite)
+    paths = {"--json": json, "--markdown": markdown, "--html": html}
+    outputs = Outputs(paths, inputs, overwrite, {**FORMATS, "--html": DiagnoseReport.to_html})
     out = sys.stderr if outputs.take_stdout else sys.stdout
     door = Door(show_private)
     allowed = writable_paths(config, writable) if try_fixes else []

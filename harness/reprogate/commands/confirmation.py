@@ -20,6 +20,7 @@ from reprogate.text import counted, encodable, row_place
 
 if TYPE_CHECKING:
     from reprogate.data.checks.inspection import Inspection
+    from reprogate.data.dataset import Dataset
 
 _MOST_ROWS = 1000
 
@@ -151,7 +152,7 @@ class DataFiles:
         self._checked: list[Inspection] = []
         self._unread: list[CheckedFile] = []
         room = _MOST_BYTES
-        for path in [named] if named else [*filter(_may_be_data, opened)][:_MOST_TRIED]:
+        for path in [named] if named else [*filter(may_be_data, opened)][:_MOST_TRIED]:
             if len(self._checked) + len(self._unread) == _MOST_FILES:
                 break
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
@@ -186,6 +187,10 @@ class DataFiles:
                     vars(diagnosis).update(vars(trial))
                     break
 
+    @property
+    def datasets(self) -> list[Dataset]:
+        return [each.dataset for each in self._checked]
+
     def rows(self) -> PrivateRows:
         return rows_of(self._checked)
 
@@ -193,7 +198,7 @@ class DataFiles:
         return [*map(_describe, self._checked), *self._unread]
 
 
-def _may_be_data(path: Path) -> bool:
+def may_be_data(path: Path) -> bool:
     is_hidden = any(part.startswith(".") and part != ".." for part in path.parent.parts[-6:])
     if is_hidden and not path.is_relative_to(Path.cwd()):
         return False
@@ -204,7 +209,7 @@ def _is_labelled(inspection: Inspection) -> bool:
     """Tell rows with classes from settings, predictions and rows that are still to be labelled."""
     classes = inspection.classes
     repeat = len(classes) > 1 and sum(classes.values()) > len(classes)
-    return repeat or inspection.dataset.task.pairs
+    return repeat or inspection.dataset.task.pairs or inspection.dataset.answers.scores is not None
 
 
 def _describe(inspection: Inspection) -> CheckedFile:

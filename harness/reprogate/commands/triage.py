@@ -30,7 +30,7 @@ _UNKNOWN = (
 @dataclass(kw_only=True)
 class TriageReport(Report):
     OWN: ClassVar[set[str]] = {"environment", "frozen_to"}
-    NOT_IN_JSON = ("frozen_to",)
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("frozen_to",)
     FINDING_FIELDS = (
         *("fault", "severity", "confidence", "evidence", "lines", "facts", "cause", "fix", "next"),
         *("confirmation", "where"),
@@ -66,7 +66,7 @@ class TriageReport(Report):
             return [Section("unknown", [Note(unknown), *self._failure_facts(), *steps])]
         source = self.failure.source_line if self.failure else ""
         return [
-            self.finding_section(each, f"{rank}. {each.fault} ({each.confidence})", source)
+            self.finding_section(each, f"{rank}. {each.fault} ({_weight(each)})", source)
             for rank, each in enumerate(self.diagnoses, 1)
         ]
 
@@ -81,6 +81,10 @@ class TriageReport(Report):
         if named := [f"{name} {versions.get(name, '')}".strip() for name in packages if name]:
             facts.append(Fact("raised", "in " + ", called from ".join(named)))
         return facts
+
+
+def _weight(finding: Finding) -> str:
+    return finding.confidence if finding.severity == "error" else finding.severity
 
 
 def _how_to_rebuild(environment: Environment, file: str | None) -> Section:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 STDOUT = Path("-")
 Formats = Mapping[str, Callable[[Any], str]]  # for each flag, what renders a report
-_FORMATS: Formats = {"--json": lambda report: report.to_json(), "--markdown": markdown.render}
+FORMATS: Formats = {"--json": lambda report: report.to_json(), "--markdown": markdown.render}
 _EXIT_STYLES: dict[int, Style] = {GREEN: "good", RED: "bad"}
 # How reports begin, which shows them to be ours on another machine too.
 _OUR_REPORT = re.compile(
@@ -48,7 +48,7 @@ class Outputs:
         paths: Mapping[str, Path | None],
         inputs: Iterable[Path | None],
         overwrite: bool,
-        formats: Formats = _FORMATS,
+        formats: Formats = FORMATS,
     ) -> None:
         self._paths = {flag: path for flag, path in paths.items() if path}
         self._overwrite = overwrite

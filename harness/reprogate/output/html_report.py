@@ -19,16 +19,9 @@ _MOST_CLASSES = 15
 
 def render(results: Results) -> str:
     results = folded(results)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     changes = {(cell.env, str(each)): each for cell in results.cells for each in cell.changes}
-    return environment.get_template("page.html.jinja").render(
+    return fill(
+        "page.html.jinja",
         results=results,
         matrix=Matrix.of(results),
         attention=group_cells(results),
@@ -39,9 +32,21 @@ def render(results: Results) -> str:
         by_class=_class_tables(results),
         marks=_MARKS,
         overview=_overview(results),
-        chart_of=_chart,
-        width=_WIDTH,
-        height=_HEIGHT,
+        chart_of=chart,
+    )
+
+
+def fill(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return (
+        environment.get_template(template).render(width=_WIDTH, height=_HEIGHT, **values).lstrip()
     )
 
 
@@ -52,7 +57,7 @@ class Chart(NamedTuple):
     high: float
 
 
-def _chart(title: str, curves: Mapping[str, Sequence[float | None]]) -> Chart | None:
+def chart(title: str, curves: Mapping[str, Sequence[float | None]]) -> Chart | None:
     """Scale curves to one frame. A NaN is not drawn, and the curve's name says where it began."""
     values = [value for curve in curves.values() for value in curve if value is not None]
     if not values:
@@ -78,7 +83,7 @@ def _overview(results: Results) -> list[Chart]:
             group = groups.setdefault(f"{cell.scenario} in {cell.env} on {cell.device}", {})
             for name, curve in cell.curves.items():
                 group[f"{cell.target} {name}" if cell.target else name] = curve
-    return [each for title, curves in groups.items() if (each := _chart(title, curves))]
+    return [each for title, curves in groups.items() if (each := chart(title, curves))]
 
 
 class ClassRow(NamedTuple):

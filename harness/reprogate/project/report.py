@@ -115,7 +115,7 @@ class Report:
             facts.append(Fact("what", finding.message))
         facts += _evidence(finding)
         if finding.where:
-            facts.append(where_fact(finding.where, source_line))
+            facts.append(where_fact(finding.where, finding.source_line or source_line))
         facts.append(Fact("facts", ", ".join(f"{k} {v}" for k, v in finding.facts.items())))
         if finding.fault and finding.fault not in title.split():
             facts.append(Fact("fault", finding.fault))

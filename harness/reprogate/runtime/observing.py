@@ -27,21 +27,28 @@ def declared_by(plugins: Sequence[str], hook: str) -> list[tuple[str, Any]]:
 
 
 def prepare(
-    folder: Path, plugins: Sequence[str], sources: Mapping[str, str], environ: Mapping[str, str]
+    folder: Path,
+    plugins: Sequence[str],
+    sources: Mapping[str, str],
+    environ: Mapping[str, str],
+    whole_run: bool,
 ) -> dict[str, str]:
     """Tell the observer of the plugins' adapters. Return the variables that make it start."""
     adapters = [
         {"plugin": plugin, "name": adapter.name, "module": adapter.module}
         for plugin, adapter in declared_by(plugins, "reprogate_adapters")
+        if whole_run or not adapter.whole_run
     ]
     (folder / startup.SETTINGS).write_text(json.dumps({"adapters": adapters, "sources": sources}))
     return startup.variables(environ, str(folder))
 
 
 @contextlib.contextmanager
-def observing(folder: Path, plugins: Sequence[str], sources: Mapping[str, str]) -> Iterator[None]:
+def observing(
+    folder: Path, plugins: Sequence[str], sources: Mapping[str, str], whole_run: bool
+) -> Iterator[None]:
     """Record this process within the block, and each Python process that it starts."""
-    added = prepare(folder, plugins, sources, os.environ)
+    added = prepare(folder, plugins, sources, os.environ, whole_run)
     before = {name: os.environ[name] for name in added if name in os.environ}
     os.environ.update(added)
     startup.start()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import builtins
 import contextlib
 import gc
@@ -15,10 +16,16 @@ from typing import Any
 
 _FORBIDDEN = ("os.", "shutil.", "socket.", "subprocess.")  # the starts of audit events
 _HARMLESS = ("os.listdir", "os.scandir", "os.putenv", "os.unsetenv")
+_forking: set[int] = set()  # the threads that are making such a fork
 
 
 class NoAnswer(Exception):
     """The fork could not be made, crashed or ran out of time. The message says which."""
+
+
+def is_forking() -> bool:
+    """Tell a handler of ``os.register_at_fork`` whether the new process is a throwaway."""
+    return _thread.get_ident() in _forking
 
 
 def call_in_fork(function: Callable[[], Any], seconds: int) -> Any:
@@ -30,12 +37,14 @@ def call_in_fork(function: Callable[[], Any], seconds: int) -> Any:
         # No handler of the program's may run in the fork, nor be run for the fork's end.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
+            _forking.add(_thread.get_ident())
             pid = os.fork()
             if not pid:
                 _answer(function, seconds, writer)
         except OSError as error:
             raise NoAnswer(f"the process could not be forked: {error.strerror}") from None
         finally:
+            _forking.discard(_thread.get_ident())
             os.close(writer)
             signal.pthread_sigmask(signal.SIG_SETMASK, {*mask, signal.SIGCHLD})
         try:

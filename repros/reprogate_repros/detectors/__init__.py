@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from reprogate import Process, Recording, Skip, events
+
+_NAMES_SHOWN = 3
 
 
 def training_processes(recording: Recording) -> list[Process]:
@@ -17,3 +21,8 @@ def training_processes(recording: Recording) -> list[Process]:
     if not trained:
         raise Skip("no training in torch was seen")
     return trained
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -112,5 +112,5 @@ def training_in_eval_mode(recording: Recording) -> Iterator[Finding]:
                 yield recording.finding(*fault, evidence, stack)
 
 
-EVALUATION_MODE = Detector("evaluation-mode", dropout_in_evaluation, order=50)
+EVALUATION_MODE = Detector("evaluation-mode", dropout_in_evaluation, order=50, stage="output")
 TRAINING_MODE = Detector("training-mode", training_in_eval_mode, order=60)

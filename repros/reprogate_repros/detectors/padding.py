@@ -30,4 +30,4 @@ def not_masked(recording: Recording) -> Iterator[Finding]:
             raise Skip(f"a batch could not be run with other padding: {failures[0]}")
 
 
-PADDING = Detector("padding", not_masked, order=70)
+PADDING = Detector("padding", not_masked, order=70, stage="output")

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reprogate import Detector, Finding, Process, Recording, events
-from reprogate_repros.detectors import training_processes
+from reprogate_repros.detectors import listed, training_processes
 
 _ENOUGH = 4  # passes or steps; fewer may be a dry run
 _VANISHED = 1e-6  # a rate below this share of its peak counts as zero
-_NAMES_SHOWN = 3
 
 _Evidence = Iterator[tuple[str, events.Stack]]
 
@@ -128,9 +127,9 @@ def _still_parameters(process: Process) -> _Evidence:
 
 
 def _listed(parameters: Sequence[events.GradientReached]) -> str:
-    names = sorted(p.name or f"an unregistered parameter of shape {p.shape}" for p in parameters)
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return listed(
+        sorted(p.name or f"an unregistered parameter of shape {p.shape}" for p in parameters)
+    )
 
 
 def _cut_off_embeddings(process: Process) -> _Evidence:
@@ -174,5 +173,5 @@ def _discarded(process: Process) -> _Evidence:
             yield f"the gradients of {share} were cleared before a step had used them", stack
 
 
-UPDATES = Detector("updates", not_updated, order=20)
+UPDATES = Detector("updates", not_updated, order=20, stage="weights")
 CLEARING = Detector("gradient-clearing", not_cleared, order=30)

@@ -55,6 +55,20 @@ class Guards:
     float_targets: bool = True  # give the loss of several classes floats, and not integers
     realign: bool = True  # put each word's tag on its first piece
 
+    # The same, in the program of `whole_run`:
+    split_first: bool = True  # keep the evaluation rows out of the training rows
+    labels_in_step: bool = True  # never shuffle the texts without their labels
+    saved_classes: bool = True  # number the classes for scoring as training did
+    full_length: bool = True  # keep more than a text's first 3 words
+    whole_vocabulary: bool = True  # have an id for each word of the training rows
+    saved_vocabulary: bool = True  # never build a new vocabulary from the rows to predict
+    trainable_head: bool = True  # never freeze a head that is new
+    whole_checkpoint: bool = True  # load the head with the rest
+    optimizer_state: bool = True  # resume with the optimizer's state
+    running_statistics: bool = True  # never normalize a prediction by its own batch
+    row_count: bool = True  # divide by the rows, and not by full batches
+    random_start: bool = True  # never start every weight at zero
+
     @classmethod
     def none(cls, provoked: Collection[str] = ()) -> Guards:
         """The naive targets' guards: all off, except those against mistakes not ``provoked``."""

@@ -195,7 +195,8 @@ def test_varied_programs_do_the_same_bare_and_observed(folder):
     catalogue, recording = load_catalogue(), folder.write("recording/.keep", "").parent
     bare = run_all(folder, {})
     observed = run_all(
-        folder, prepare(recording, catalogue.observers, catalogue.sources, os.environ)
+        folder,
+        prepare(recording, catalogue.observers, catalogue.sources, os.environ, whole_run=True),
     )
     processes = {process.id: process for process in read_processes(recording)}
     for name, (pid, files) in observed.items():

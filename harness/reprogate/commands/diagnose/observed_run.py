@@ -1,6 +1,7 @@
 """Running a command once under the observer."""
 
 import contextlib
+import functools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,24 +10,28 @@ from pathlib import Path
 
 from reprogate.api import events
 from reprogate.api.checks import Survey
+from reprogate.api.digests import Digests
 from reprogate.api.findings import Where
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Unjudged
 from reprogate.causes.tracebacks import library_of
 from reprogate.doctor.surveying import survey_python
 from reprogate.errors import UsageError
+from reprogate.output.files import files_named_by
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.launch import Command, Sink, launch
 from reprogate.runtime.observer.adapters.python import DATA_SUFFIXES
+from reprogate.runtime.observer.startup import KEY
 from reprogate.runtime.observing import prepare, read_processes
 from reprogate.runtime.output import Excerpt
-from reprogate.runtime.places import users_line
+from reprogate.runtime.places import frame_in_notebook, users_line
 from reprogate.runtime.source_words import files_named
 from reprogate.runtime.workspace import Workspace
 
 _LOG_BYTES = 2 << 20, 8 << 20
 _DEFAULTS = {"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1"}
-_LOAD_MODELS = ("transformers", "huggingface_hub")  # what these open is a model's, and not rows
+# What these open is a model's, and not rows.
+_LOAD_MODELS = ("transformers", "huggingface_hub", "sentence_transformers", "peft")
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,9 @@ def observed(
         with contextlib.suppress(OSError):  # on a full disk it runs all the same, unobserved
             made = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(made))
-            variables |= prepare(folder, catalogue.observers, catalogue.sources, environ)
+            variables |= prepare(
+                folder, catalogue.observers, catalogue.sources, environ, bool(sinks)
+            )
         if not sinks:
             workspace = stack.enter_context(Workspace.create([*writable, str(folder)]))
         try:
@@ -97,9 +104,24 @@ def observed(
             recording = launch(command, workspace)
         except Unjudged as error:
             raise UsageError(str(error)) from None
-        recording = replace(recording, processes=read_processes(folder), where=_users_line)
+        recording = replace(
+            recording,
+            processes=read_processes(folder),
+            where=functools.partial(
+                _users_line, [p for p in files_named_by(words) if p.suffix == ".ipynb"]
+            ),
+            digests=Digests(variables.get(KEY, "")),
+            printed=log.content().decode(errors="replace"),
+        )
         yield DiagnosedRun(words, recording, log.content(), workspace)
 
 
-def _users_line(stack: events.Stack) -> Where | None:
-    return users_line([(each.file, each.line) for each in stack if not library_of(each.file)])
+def _users_line(notebooks: Sequence[Path], stack: events.Stack) -> Where | None:
+    frames = []
+    for each in stack:
+        if each.source and notebooks:
+            with contextlib.suppress(OSError, ValueError, LookupError):
+                frames.append(frame_in_notebook(notebooks[0].absolute(), each.line, each.source))
+        elif not library_of(each.file):
+            frames.append((each.file, each.line))
+    return users_line(frames)

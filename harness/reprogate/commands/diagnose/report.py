@@ -4,13 +4,15 @@ import shlex
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from reprogate.api.account import Account, Recomputed, Summary
 from reprogate.api.observation import Checked
 from reprogate.commands.confirmation import CheckedFile
 from reprogate.commands.triage import TriageReport
 from reprogate.errors import GREEN, INCOMPLETE, RED
-from reprogate.project.report import Fact, Section
+from reprogate.project.report import Fact, Note, Section, Style
 
 Result = Literal["passes", "same-failure", "other-failure", "not-installed", "unfinished"]
+_STAGES = ("rows", "labels", "tokens", "training", "weights", "output", "score")
 
 
 @dataclass(kw_only=True)
@@ -36,6 +38,7 @@ class Attempt:
 @dataclass(kw_only=True)
 class DiagnoseReport(TriageReport):
     OWN: ClassVar[set[str]] = {*TriageReport.OWN, "remedy", "forward"}
+    NOT_IN_JSON = (*TriageReport.NOT_IN_JSON, "losses")
 
     exit_code: int
     """The command's own. For a signal it is 128 plus the signal's number, as in a shell."""
@@ -45,6 +48,10 @@ class DiagnoseReport(TriageReport):
     """False after a success in which no training was seen, so that nothing could be judged."""
     checks: list[Checked] = field(default_factory=list)
     """After a success: what came of each detector."""
+    account: list[Summary] = field(default_factory=list)
+    """After a success: what became of the rows and the weights, stage by stage."""
+    scores: list[Recomputed] = field(default_factory=list)
+    losses: list[float | None] = field(default_factory=list)
     data: list[CheckedFile] = field(default_factory=list)
     remedy: Remedy | None = None
     forward: Remedy | None = None
@@ -59,19 +66,49 @@ class DiagnoseReport(TriageReport):
         return GREEN if self.observed else INCOMPLETE
 
     def sections(self) -> list[Section]:
-        status = self.exit_status()
-        ending = {
-            RED: "",
-            GREEN: " No fault was found.",
-            INCOMPLETE: " Its training could not be judged.",
-        }
-        watched = [Fact("watched", self.watched)] if self.watched else []
+        opening = Section(self._title(), self._account_lines() if self.observed else [])
+        if self.watched and not (self.observed and self.account):
+            opening.parts = [Fact("watched", self.watched)]
+        return [opening, *self._details()]
+
+    def to_html(self) -> str:
+        from reprogate.output.account_page import render
+
+        account = Account(self.account, self.scores, self.losses)
+        return render(self._title(), self.exit_status(), account, self.diagnoses, self._details())
+
+    def _title(self) -> str:
+        endings = {GREEN: " No fault was found.", INCOMPLETE: " Its training could not be judged."}
+        return f"The command exited with {self.exit_code}.{endings.get(self.exit_status(), '')}"
+
+    def _account_lines(self) -> list[Note]:
+        """One line for each stage, with its faults in a column beside them."""
+        texts = {each.stage: ", ".join(each.phrases) for each in self.account}
+        stages = [*texts, *(each.stage for each in self.diagnoses if each.stage)]
+        width, lines = max(map(len, texts.values()), default=0), []
+        for stage in dict.fromkeys([*(each for each in _STAGES if each in stages), *stages]):
+            found = [each for each in self.diagnoses if each.stage == stage]
+            marks = [f"{each.fault}  {each.where or ''}".rstrip() for each in found]
+            style: Style = "warning" if found else "plain"
+            if any(each.severity == "error" for each in found):
+                style = "bad"
+            line = f"{stage:<9} {texts.get(stage, ''):<{width}}   {', '.join(marks)}"
+            lines.append(Note(line.rstrip(), style))
+        return lines if self.account else []
+
+    def _not_checked(self) -> list[Fact]:
+        names: dict[str, list[str]] = {}
         for check in self.checks if self.observed else ():
             if check.status == "not-checked":
-                watched.append(Fact("skipped", f"{check.name}: {check.reason}"))
-        sections = [Section(f"The command exited with {self.exit_code}.{ending[status]}", watched)]
-        if status == RED or self.diagnoses:
+                names.setdefault(check.reason, []).append(check.name)
+        return [Fact("skipped", f"{', '.join(each)}: {why}") for why, each in names.items()]
+
+    def _details(self) -> list[Section]:
+        sections = []
+        if self.exit_status() == RED or self.diagnoses:
             sections += self.diagnosis_sections("No known fault fits.")
+        if skipped := self._not_checked():
+            sections.append(Section("Not checked", skipped))
         if self.data:
             sections.append(Section("Data", self._data_facts()))
         if self.remedy or self.search:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reprogate.api import events
 from reprogate.api.checks import Survey
 from reprogate.api.findings import Finding
 from reprogate.api.stops import Skip, Unjudged
 from reprogate.causes.engine import explain_failure, explain_success
 from reprogate.causes.pasted_environment import Environment
 from reprogate.commands.confirmation import DataFiles, confirm_with_doctor, reranked
+from reprogate.commands.diagnose.data_files import data_files
 from reprogate.commands.diagnose.observed_run import DiagnosedRun, observed
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport
 from reprogate.data.options import ReadOptions
@@ -20,10 +22,15 @@ from reprogate.output.privacy.door import Door
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.final_error import final_error
 from reprogate.runtime.launch import Sink
+from reprogate.runtime.places import with_source
 from reprogate.runtime.redaction import redact
 from reprogate.text import one_line
 
 _TRY_FIXES = "reprogate diagnose --try-fixes -- COMMAND"
+_SHUT_OUT = (
+    "; no Python process was observed. If the command sets PYTHONPATH, let it keep the old value, "
+    "as in PYTHONPATH=src:$PYTHONPATH"
+)
 _BISECT = "reprogate bisect --good OLD --bad NEW -- COMMAND"
 
 
@@ -52,10 +59,8 @@ def diagnose(
             survey = run.survey()
             report, files = _explain_failure(run, survey, question, catalogue)
         else:
-            survey, report = None, _explain_success(run, catalogue)
-            files = DataFiles(
-                run.opened, question.data, question.reading, report.diagnoses, catalogue
-            )
+            files = DataFiles(run.opened, question.data, question.reading, [], catalogue)
+            survey, report = None, _explain_success(run, files, catalogue)
         files.confirm(report.diagnoses, catalogue)
         if survey and survey.python:
             _ask_doctor(report.diagnoses, catalogue, survey.python)
@@ -94,14 +99,27 @@ def _explain_failure(
     return report, files
 
 
-def _explain_success(run: DiagnosedRun, catalogue: Catalogue) -> DiagnoseReport:
-    seen = explain_success(run.recording, catalogue, run.log)
-    report = DiagnoseReport(diagnoses=seen.findings, checks=seen.checks, exit_code=0)
+def _explain_success(run: DiagnosedRun, files: DataFiles, catalogue: Catalogue) -> DiagnoseReport:
+    data = data_files(run.recording, files.datasets, run.opened)
+    seen = explain_success(replace(run.recording, data=data), catalogue, run.log)
+    for finding in seen.findings:
+        if line := with_source(finding.where, Path.cwd()):
+            finding.source_line = redact(line["source"])
+    report = DiagnoseReport(
+        diagnoses=seen.findings,
+        checks=seen.checks,
+        exit_code=0,
+        account=seen.account.summaries,
+        scores=seen.account.scores,
+        losses=seen.account.losses,
+    )
     try:
         watched = seen.summary()
         report.watched = None if any(f.severity == "error" for f in seen.findings) else watched
     except (Skip, Unjudged) as reason:
         report.watched, report.observed = str(reason), False
+        if not any(run.recording.events(events.Started)):
+            report.watched += _SHUT_OUT
         error = final_error(run.recording.output, "")
         if error and error.frames:
             report.watched += f"; it printed this error and went on: {one_line(error.message)}"

@@ -18,7 +18,8 @@ from collections.abc import Callable
 from types import FrameType, ModuleType, TracebackType
 from typing import Any
 
-from reprogate.api.events import AdapterStopped, Event, Stack, StackFrame
+from reprogate.api.digests import Digests
+from reprogate.api.events import AdapterStopped, Ended, Event, Stack, StackFrame
 
 SUFFIX = ".events"
 # The modules `warnings` and `logging` look past a frame whose file has these two words.
@@ -35,8 +36,11 @@ _Hook = Callable[..., Any]
 class EventLog:
     """The file of one process. It is opened for each write, since a program may close any file."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, digests: Digests, is_fork: bool = False) -> None:
         self.folder = folder
+        self.digests = digests
+        self.last_calls: list[Callable[[], object]] = []
+        self._is_fork = is_fork  # it may end with no exit handlers, so it holds nothing back
         self.is_open = True
         self.size = 0
         self._file = os.path.join(folder, f"{os.getpid()}-{time.time_ns()}{SUFFIX}")
@@ -63,12 +67,14 @@ class EventLog:
                 self._waiting.append(json.dumps(["site", site, name, [*map(_with_source, stack)]]))
             self._waiting.append(json.dumps([site, vars(event)], separators=(",", ":")))
             self._counts[site] += 1
-            if self._counts[site] <= _AT_ONCE or len(self._waiting) >= _BATCH:
+            if self._is_fork or self._counts[site] <= _AT_ONCE or len(self._waiting) >= _BATCH:
                 self._flush()
 
     def close(self) -> None:
+        for call in self.last_calls:
+            call()
         if self.is_open and self._counts:
-            self._flush()
+            self.add(Ended(), ())
         self.is_open = False
 
     def _flush(self) -> None:
@@ -93,6 +99,7 @@ class ProcessRecorder:
     """The ``Recorder`` of one adapter in one process."""
 
     def __init__(self, adapter: str, log: EventLog) -> None:
+        self.digests = log.digests
         self._adapter = adapter
         self._log = log
         self._is_stopped = False
@@ -102,7 +109,7 @@ class ProcessRecorder:
     def start(self, attach: _Hook, module: ModuleType) -> None:
         self.call(attach, module, self)
         if self._replaced:
-            self.call(_replace_imported, self._replaced)
+            self.call(_replace_imported, self._replaced, module.__name__)
 
     def record(self, event: Event, stack: Stack | None = None) -> None:
         if self._log.size > _MOST_BYTES:
@@ -150,6 +157,9 @@ class ProcessRecorder:
                 self.call(callback, *args, **kwargs)
 
         return guarded
+
+    def at_end(self, callback: Callable[[], object]) -> None:
+        self._log.last_calls.append(functools.partial(self.call, callback))
 
     def pause_while(self, condition: Callable[[], bool]) -> None:
         self._is_paused = condition
@@ -206,11 +216,12 @@ def wrapped(original: _Hook, hooks: list[_Hook], unless: Callable[[], bool] | No
     return functools.update_wrapper(wrapper, original)
 
 
-def _replace_imported(wrappers: dict[int, _Hook]) -> None:
-    """Reach the functions that the user's modules have already imported by name."""
-    for module in list(sys.modules.values()):
+def _replace_imported(wrappers: dict[int, _Hook], library: str) -> None:
+    """Reach the functions that the user's modules and a library's packages import by name."""
+    for name, module in list(sys.modules.items()):
         names = vars(module) if type(module) is ModuleType else {}
-        if "-packages" not in (names.get("__file__") or "-packages"):
+        is_users = "-packages" not in (names.get("__file__") or "-packages")
+        if is_users or f"{library}.".startswith(f"{name}."):
             names.update({k: wrappers[id(v)] for k, v in names.items() if id(v) in wrappers})
 
 

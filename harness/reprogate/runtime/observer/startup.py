@@ -12,9 +12,12 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from reprogate.api.digests import Digests
 from reprogate.runtime.observer.recorder import EventLog, ProcessRecorder, wrapped
+from reprogate.system import throwaway
 
 FOLDER = "REPROGATE_OBSERVER"  # the variable that names the recording's folder
+KEY = "REPROGATE_OBSERVER_KEY"  # and the one with the secret of its digests, which no file has
 SETTINGS = "observer.json"  # in that folder: the adapters, and where their plugins lie
 SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 
@@ -24,7 +27,7 @@ _observer: _Observer | None = None
 def variables(environ: Mapping[str, str], folder: str) -> dict[str, str]:
     """Return the variables that make every Python process record to ``folder``."""
     path = os.pathsep.join(filter(None, [SITE, environ.get("PYTHONPATH")]))
-    return {"PYTHONPATH": path, FOLDER: folder}
+    return {"PYTHONPATH": path, FOLDER: folder, KEY: os.urandom(16).hex()}
 
 
 def start(imported: Container[str] = sys.modules) -> None:
@@ -58,7 +61,7 @@ class _Observer:
     def __init__(
         self, folder: str, adapters: list[dict[str, str]], sources: dict[str, str]
     ) -> None:
-        self.log = EventLog(folder)
+        self.log = EventLog(folder, Digests(os.environ.get(KEY, "")))
         self._adapters = adapters
         self._sources = sources
         self._modules = {each["module"] for each in adapters}
@@ -73,7 +76,9 @@ class _Observer:
         """A forked child records for itself, and must not repeat what its parent saw."""
         if self.log.is_open:
             self.log.is_open = False
-            self.log = EventLog(self.log.folder)
+            if throwaway.is_forking():
+                return
+            self.log = EventLog(self.log.folder, self.log.digests, is_fork=True)
             for name, attach, module in self._attached:
                 ProcessRecorder(name, self.log).start(attach, module)
 

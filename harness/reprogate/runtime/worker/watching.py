@@ -8,10 +8,11 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from reprogate.api.digests import Digests
 from reprogate.api.events import DeviceUsed, Stack
 from reprogate.api.findings import Where
 from reprogate.api.observation import Observation
-from reprogate.api.recording import Process, Recording
+from reprogate.api.recording import DataFile, Process, Recording
 from reprogate.api.stops import Stopped, Unjudged
 from reprogate.api.target import Job, Target, Training
 from reprogate.runtime.asking import ask_cuda
@@ -24,7 +25,7 @@ from reprogate.runtime.protocol import Launch, OwnTarget, WorkerTask
 
 
 @contextlib.contextmanager
-def recorded(launch: Launch, scratch: Path) -> Iterator[list[Process]]:
+def recorded(launch: Launch, scratch: Path, whole_run: bool = False) -> Iterator[list[Process]]:
     """Yield a list that holds the block's processes once it has ended. Such blocks may nest."""
     processes: list[Process] = []
     folder = Path(os.environ.get(startup.FOLDER) or scratch / "observed")
@@ -32,7 +33,9 @@ def recorded(launch: Launch, scratch: Path) -> Iterator[list[Process]]:
         with contextlib.ExitStack() as stack:
             if startup.FOLDER not in os.environ:
                 folder.mkdir()
-                stack.enter_context(observing(folder, launch["observers"], launch["sources"]))
+                stack.enter_context(
+                    observing(folder, launch["observers"], launch["sources"], whole_run)
+                )
             yield processes
     finally:
         processes += read_processes(folder)
@@ -55,10 +58,18 @@ def observed(launch: Launch, target: Target, failed: list[Process]) -> Target:
 
 
 def watch(
-    launch: Launch, own: OwnTarget | None, train: Callable[[], object], scratch: Path
+    launch: Launch,
+    own: OwnTarget | None,
+    train: Callable[[], object],
+    scratch: Path,
+    followed: Job | None,
 ) -> Observation:
-    """Call ``train`` under the observer, and run the detectors on what it did."""
-    with recorded(launch, scratch) as processes:
+    """Call ``train`` under the observer, and run the detectors on what it did.
+
+    With the job that it trains on, they follow the whole run.
+    """
+    with recorded(launch, scratch, followed is not None) as processes:
+        digests = Digests(os.environ[startup.KEY])
         train()
 
     def where(stack: Stack) -> Where | None:
@@ -71,7 +82,15 @@ def watch(
         return users_line(frames, target_package(own))
 
     detectors = [each for _, each in declared_by(launch["observers"], "reprogate_detectors")]
-    return Observation.of(Recording(processes=processes, where=where), detectors)
+    data = []
+    if followed:
+        for file, rows in (
+            (followed.train_file, followed.train),
+            (followed.eval_file, followed.eval),
+        ):
+            data.append(DataFile(str(file), [[r.text for r in rows]], [[r.label for r in rows]]))
+    recording = Recording(processes=processes, where=where, digests=digests, data=data)
+    return Observation.of(recording, [d for d in detectors if followed or not d.whole_run])
 
 
 class DeviceCheck:

@@ -1,22 +1,29 @@
-"""The adapter for Python itself: the interpreter, the data files read, and an uncaught error."""
+"""The adapter for Python itself: the interpreter, the files opened, and an uncaught error."""
 
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import re
 import sys
+import time
 import traceback
 from collections.abc import Iterable
 from types import FrameType, FunctionType
 from typing import Any
 
-from reprogate.api.events import Crashed, Imported, Opened, StackFrame, Started
+from reprogate.api.events import Crashed, Imported, Opened, StackFrame, Started, Written
 from reprogate.api.observation import Recorder
 
 DATA_SUFFIXES = (
     *(".csv", ".tsv", ".jsonl", ".json", ".txt", ".parquet", ".xlsx", ".train", ".conll", ".arff"),
+    *(".test", ".valid", ".val", ".dev", ".label", ".data", ".tab", ".ndjson", ".gz"),
+    *(".iob", ".bio"),
 )
+_RESULT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt", ".log", ".md", ".yaml", ".ipynb")
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/")
+_MOST_OPENED = 3000  # a corpus may have a file for each text
 _MOST_FILES = 200
 _LONGEST_CHAIN = 4
 _LONGEST_MESSAGE = 4000
@@ -24,21 +31,31 @@ _LONGEST_MESSAGE = 4000
 
 def attach(_: object, recorder: Recorder) -> None:
     opened: set[str] = set()
+    written: set[str] = set()
 
     def note_opened(name: str) -> None:
         opened.add(name)
-        try:
+        with contextlib.suppress(OSError):  # the working folder may be gone
             recorder.record(Opened(os.path.abspath(name)))
-        except OSError:  # the working folder is gone
-            return
+
+    def note_written(name: str, flags: int) -> None:
+        written.add(name)
+        with contextlib.suppress(OSError):
+            appends = flags & os.O_APPEND and os.path.exists(name)
+            start = os.path.getsize(name) if appends else 0
+            recorder.record(Written(os.path.abspath(name), start, time.time()))
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             name = os.fsdecode(arguments[0])
             reads = arguments[2] & (os.O_WRONLY | os.O_RDWR) == 0
-            is_data = name.lower().endswith(DATA_SUFFIXES) and "-packages" not in name
-            if reads and is_data and name not in opened and len(opened) < _MOST_FILES:
+            is_bare = not (os.path.splitext(name)[1] or name.startswith(_SYSTEM))
+            is_data = (is_bare or name.lower().endswith(DATA_SUFFIXES)) and "-packages" not in name
+            if reads and is_data and name not in opened and len(opened) < _MOST_OPENED:
                 guarded(name)
+            is_result = not reads and name.lower().endswith(_RESULT_SUFFIXES)
+            if is_result and name not in written and len(written) < _MOST_FILES:
+                guarded_write(name, arguments[2])
 
     def at_exit() -> None:
         try:
@@ -50,7 +67,7 @@ def attach(_: object, recorder: Recorder) -> None:
         except Exception:  # the objects are the program's, and may raise anything
             return
 
-    guarded = recorder.guard(note_opened)
+    guarded, guarded_write = recorder.guard(note_opened), recorder.guard(note_written)
     recorder.record(Started(sys.executable), ())
     sys.addaudithook(audit)
     atexit.register(recorder.guard(at_exit))

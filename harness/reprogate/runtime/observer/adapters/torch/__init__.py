@@ -1,1 +1,1 @@
-"""The adapter for torch. Start reading at ``hooks``."""
+"""The adapters for torch: ``hooks`` watches the training step, and ``following`` the whole run."""

@@ -18,6 +18,7 @@ from reprogate.api.observation import Recorder
 from reprogate.runtime.observer.adapters.torch.tensors import (
     checksum,
     digest,
+    graph_of,
     has_values,
     is_cleared,
     tensors_in,
@@ -25,6 +26,7 @@ from reprogate.runtime.observer.adapters.torch.tensors import (
 
 FIRST_PASSES = 32
 _THEN_EVERY = 16
+_AFTER_NEWS = 8
 
 
 def _is_examined(number: int) -> bool:
@@ -62,6 +64,7 @@ class Gradients:
         self._optimizers: weakref.WeakKeyDictionary[Any, _Optimizer] = weakref.WeakKeyDictionary()
         self._tensors: dict[int, _Tensor] = {}
         self._used: dict[int, _Tensor] = {}
+        self._examined_until = 0  # each pass, after gradients have reached something new
         self._batch: int | None = None
         self._left: tuple[_Tensor, int] | None = None  # one gradient as the last pass left it
         self._devices: set[Any] = set()
@@ -103,7 +106,7 @@ class Gradients:
     def _begin_pass(self, roots: Sequence[Any], fills_gradients: bool) -> None:
         self.passes += 1
         self._left = None
-        if _is_examined(self.passes):
+        if _is_examined(self.passes) or self.passes <= self._examined_until:
             self._discover(roots if fills_gradients else [])
             self._look_at_unstepped()
             self._note_devices(tensor for _, tensor in self._reached())
@@ -133,6 +136,8 @@ class Gradients:
         new = [leaf for leaf in _leaves(roots) if not self.has_reached(leaf)]
         if not new:
             return
+        if self.passes > self._examined_until + _THEN_EVERY:
+            self._examined_until = self.passes + _AFTER_NEWS
         names: dict[int, str] = {}
         for model in list(self.models.values()):
             names.update((id(each), name) for name, each in model.named_parameters())
@@ -210,7 +215,7 @@ class Gradients:
         rates = [group.get("lr") for group in optimizer.param_groups]  # Adafactor has none
         rate = None if None in rates or not rates else max(map(float, rates))
         step = events.Step(state.number, rate, len(trainable), state.had_gradients)
-        if _is_examined(state.steps):
+        if _is_examined(state.steps) or self.passes <= self._examined_until:
             self._examine_step(step, state, trainable, with_gradient)
         else:
             with_gradient = with_gradient[:1] + with_gradient[1:][-1:]
@@ -286,12 +291,6 @@ def _has_gradients(optimizer: Any) -> bool:
 
 def _leaves(roots: Sequence[Any]) -> Iterator[Any]:
     """Yield the tensors in which a backward pass from ``roots`` will leave gradients."""
-    waiting = [root.grad_fn for root in roots]
-    seen = {None}
-    while waiting:
-        node = waiting.pop()
-        if node not in seen:
-            seen.add(node)
-            waiting += [following for following, _ in node.next_functions]
-            if node.name().endswith("AccumulateGrad"):
-                yield node.variable
+    for node in graph_of(roots):
+        if node.name().endswith("AccumulateGrad"):
+            yield node.variable

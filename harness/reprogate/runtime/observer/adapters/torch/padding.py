@@ -4,34 +4,27 @@ A batch that the model has just got is run again with two amounts of padding, an
 gives the same output for both. Both amounts are generous, so that a convolution has windows of
 padding alone in each, and its maximum stays the same. A model with no convolution is then run with
 no padding at all, which shows an inverted mask, or one that is missing after a packed layer.
-
-The trial runs in a throwaway fork, since ``forward`` may count, log or keep state.
 """
 
 from __future__ import annotations
 
 import contextlib
-import itertools
-import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from reprogate.api.events import PaddingTrial, Stack
 from reprogate.api.observation import Recorder
-from reprogate.runtime.observer.adapters.torch.tensors import is_tensor, map_tensors, tensors_in
-from reprogate.system.throwaway import NoAnswer, call_in_fork
+from reprogate.runtime.observer.adapters.torch.forking import EXACT, ModelCopy, try_in_fork
+from reprogate.runtime.observer.adapters.torch.tensors import map_tensors
+from reprogate.system.throwaway import NoAnswer
 
 _LATE_PASS = 24  # training is tried again from here: new weights may hide what padding does
 _MOST_TRIALS = 6
 _MOST_BATCHES = 20  # that are searched for padding, for one trial
-_SECONDS = 30
-_MOST_BYTES_COPIED = 2 << 30  # from a GPU
 _GENEROUS = 8  # tokens of padding
-_EXACT = 1e-4  # the share of the output's size by which rounding can move it
-_COARSE = 5e-2  # the same in half precision
 
 
 @dataclass
@@ -104,81 +97,30 @@ def _length(row: list[int], filler: int | None) -> int:
 
 
 def _try_in_fork(batch: TokenBatch, layouts: list[_Layout]) -> Any:
-    """A fork cannot use a GPU, so it gets copies of whatever lies on one."""
-    torch, model = sys.modules["torch"], batch.model
-    if isinstance(model, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
-        model = model.module
-    if any(
-        "FSDP" in type(m).__name__ or "FullySharded" in type(m).__name__ for m in model.modules()
-    ):
-        raise NoAnswer("the model is sharded")
-    tensors = [*model.parameters(), *model.buffers(), *tensors_in(batch.arguments), batch.ids]
-    elsewhere = [each for each in tensors if not each.is_cpu]
-    if sum(each.nbytes for each in elsewhere) > _MOST_BYTES_COPIED:
-        raise NoAnswer(f"the model is on a GPU, and larger than {_MOST_BYTES_COPIED >> 30} GiB")
-    copies = {id(each): each.detach().cpu() for each in elsewhere if not each.is_meta}
+    def trial(model: ModelCopy, inputs: Any) -> dict[str, Any]:
+        return _Trial(model).run(replace(batch, arguments=inputs[0], ids=inputs[1]), layouts)
 
-    def on_cpu(tensor: Any) -> Any:
-        return copies.get(id(tensor), tensor)
-
-    def run() -> dict[str, Any]:
-        torch.set_num_threads(1)  # the parent's threads are gone
-        arguments = map_tensors(on_cpu, batch.arguments)
-        return _Trial(
-            TokenBatch(model, arguments, on_cpu(batch.ids), batch.padding_id), on_cpu
-        ).run(layouts)
-
-    with _quiet_tokenizers():
-        return call_in_fork(run, _SECONDS)
-
-
-@contextlib.contextmanager
-def _quiet_tokenizers() -> Iterator[None]:
-    """The library tokenizers prints a warning in each fork, unless this variable is set."""
-    name = "TOKENIZERS_PARALLELISM"
-    would_warn = "tokenizers" in sys.modules and name not in os.environ
-    if would_warn:
-        os.putenv(name, "false")
-    try:
-        yield
-    finally:
-        if would_warn:
-            os.unsetenv(name)
+    return try_in_fork(batch.model, (batch.arguments, batch.ids), trial)
 
 
 class _Trial:
-    """Runs in the fork, where it may change the model at will."""
+    """Runs in the fork."""
 
-    def __init__(self, batch: TokenBatch, on_cpu: Callable[[Any], Any]) -> None:
-        self._torch = torch = sys.modules["torch"]
-        self._batch = batch
-        self._tolerance = _EXACT
-        self._modules = list(batch.model.modules())
+    def __init__(self, model: ModelCopy) -> None:
+        self._torch = sys.modules["torch"]
+        self._model = model
         self._failures: list[str] = []
-        for module in self._modules:
-            module.training = False
-            module.register_forward_hook(self._note_precision)
-            for name, tensor in itertools.chain(
-                module._parameters.items(), module._buffers.items()
-            ):
-                if tensor is not None and on_cpu(tensor) is not tensor:
-                    copy = on_cpu(tensor)
-                    is_parameter = name in module._parameters
-                    setattr(module, name, torch.nn.Parameter(copy, False) if is_parameter else copy)
-            if "quantized" in type(module).__module__:
-                self._tolerance = float("inf")  # its scales follow the whole batch
-        self._states = [dict(vars(module)) for module in self._modules]
+        model.eval()
 
-    def run(self, layouts: list[_Layout]) -> dict[str, Any]:
+    def run(self, batch: TokenBatch, layouts: list[_Layout]) -> dict[str, Any]:
         """Return the fields of a ``PaddingTrial``."""
-        with self._torch.no_grad(), self._torch._C._EnableTorchFunction():
-            for layout in layouts:
-                # Two rows are far cheaper. Any doubt is settled on the whole batch.
-                result = self._compare(*_two_rows(self._batch, layout))
-                if result is None or result["change"] > result["rounding"]:
-                    result = self._compare(self._batch, layout)
-                if result is not None:
-                    return result
+        for layout in layouts:
+            # Two rows are far cheaper. Any doubt is settled on the whole batch.
+            result = self._compare(*_two_rows(batch, layout))
+            if result is None or result["change"] > result["rounding"]:
+                result = self._compare(batch, layout)
+            if result is not None:
+                return result
         return {"failure": (*self._failures, "its rows leave no room for more padding")[0]}
 
     def _compare(self, batch: TokenBatch, layout: _Layout) -> dict[str, Any] | None:
@@ -207,7 +149,7 @@ class _Trial:
 
     def _compare_with_none(self, batch: TokenBatch, layout: _Layout) -> dict[str, Any] | None:
         width, nn = batch.ids.shape[layout.axis], self._torch.nn
-        if any(isinstance(each, (nn.Conv1d, nn.Conv2d)) for each in self._modules):
+        if any(isinstance(each, (nn.Conv1d, nn.Conv2d)) for each in self._model.modules):
             return None
         with contextlib.suppress(Exception):
             padded = self._output(batch, layout, width)
@@ -224,12 +166,8 @@ class _Trial:
             "tokens": layout.length,
             "widths": widths,
             "change": float((one - other).abs().max()),
-            "rounding": self._tolerance * max(float(one.abs().max()), 1),
+            "rounding": self._model.tolerance * max(float(one.abs().max()), 1),
         }
-
-    def _note_precision(self, module: Any, inputs: object, output: Any) -> None:
-        if is_tensor(output) and output.is_floating_point() and output.element_size() < 4:
-            self._tolerance = max(self._tolerance, _COARSE)
 
     def _output(
         self, batch: TokenBatch, layout: _Layout, width: int, others: int | None = None
@@ -253,19 +191,14 @@ class _Trial:
             filler = tensor[layout.row, -1].expand(rows, max(width - tokens, 0), *tensor.shape[2:])
             return self._torch.cat([tensor[:, :width], filler], 1)
 
-        # A recurrent model may keep its hidden state, so each run starts from the same.
-        for module, state in zip(self._modules, self._states):
-            vars(module).update(state)
-        positional, named = map_tensors(resized, batch.arguments)
-        outputs = tensors_in(batch.model(*positional, **named))
-        output = next(each for each in outputs if each.is_floating_point() and each.dim())
+        output = self._model.output(map_tensors(resized, batch.arguments))
         if len(output) != rows:
             raise ValueError("the output has no entry for each row")
         row = output[layout.row].double()
         if output.dim() > 2 and len(row) == width:
             row = row[: layout.length]
         # Near 0 and 1, a probability hides a change that its logit shows.
-        if row.numel() > 1 and row.min() >= 0 and abs(row.sum() - 1) < _EXACT:
+        if row.numel() > 1 and row.min() >= 0 and abs(row.sum() - 1) < EXACT:
             return row.clamp_min(1e-30).log()
         return row
 

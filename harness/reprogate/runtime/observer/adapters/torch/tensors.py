@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 _VALUES_COMPARED = 512
@@ -41,6 +41,18 @@ def map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
         items = [map_tensors(change, each) for each in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     return value
+
+
+def graph_of(roots: Sequence[Any]) -> Iterator[Any]:
+    """Yield each node that a backward pass from ``roots`` will reach."""
+    waiting = [root.grad_fn for root in roots]
+    seen = {None}
+    while waiting:
+        node = waiting.pop()
+        if node not in seen:
+            seen.add(node)
+            waiting += [following for following, _ in node.next_functions]
+            yield node
 
 
 def checksum(tensor: Any) -> float:

@@ -1,0 +1,1 @@
+"""The adapters for scikit-learn, and for the estimators that other libraries build on it."""

@@ -1,0 +1,1 @@
+"""What the adapters share to follow rows: none of it knows one library from another."""
