@@ -1,8 +1,9 @@
-# Save as .github/workflows/reprogate.yml. The Markdown report appears on the job's page by itself.
+# Save as .github/workflows/reprogate.yml. The report appears on the job's page, and on the pull request.
 name: reprogate
 on: [push, pull_request]
 permissions:
   contents: read
+  pull-requests: write  # for the comment
 jobs:
   gate:
     runs-on: ubuntu-latest

@@ -18,9 +18,10 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 def run_step(folder, step, bin, **inputs):
     values = {name: each["default"] for name, each in ACTION["inputs"].items()} | inputs
+    values |= {"repository": "o/r", "number": "7"}
 
     def filled(text):
-        return re.sub(r"\$\{\{ inputs\.(\S+) }}", lambda found: values[found[1]], text)
+        return re.sub(r"\$\{\{ \S+\.(\S+) }}", lambda found: values[found[1]], text)
 
     environ = folder.environ | {name: filled(text) for name, text in step.get("env", {}).items()}
     environ |= {"GITHUB_ACTION_PATH": str(ROOT), "PATH": f"{bin}:{environ['PATH']}"}
@@ -41,7 +42,22 @@ def test_the_action_gates_in_the_jobs_python_and_writes_its_reports(
     assert run_step(folder, ACTION["runs"]["steps"][1], bare_python.parent, args=args) == code
     results = json.loads((folder.path / "reports/results.json").read_text())
     assert (results["exit_code"], list(results["environments"]["current"])) == (code, ["python"])
+    assert (folder.path / "reports/report.md").read_text().startswith("## reprogate: ")
     assert (folder.path / "$(touch ran) a.md").exists() and not (folder.path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("earlier", "request_"),
+    [("", "POST repos/o/r/issues/7/comments"), ("41", "PATCH repos/o/r/issues/comments/41")],
+)
+def test_the_action_keeps_one_comment_on_a_pull_request(folder, earlier, request_):
+    """GitHub's own command is a stand-in here."""
+    script = f'#!/bin/sh\ncase "$*" in *--jq*) echo {earlier};; *) echo "$@" > sent;; esac'
+    folder.write("bin/gh", script).chmod(0o755)
+    folder.write("reports/report.md", "## reprogate: green")
+    assert run_step(folder, ACTION["runs"]["steps"][2], folder.path / "bin") == 0
+    sent = (folder.path / "sent").read_text()
+    assert f"--method {request_} --field body=@reports/report.md" in sent
 
 
 @pytest.mark.large
@@ -49,7 +65,9 @@ def test_the_action_installs_itself_and_leaves_the_jobs_packages(folder):
     subprocess.run([sys.executable, "-m", "venv", folder.path / "venv"], check=True)
     folder.toy(top='scenarios = ["clean-training"]')
     before = sorted((folder.path / "venv").glob("lib/*/site-packages/*"))
-    codes = [run_step(folder, step, folder.path / "venv/bin") for step in ACTION["runs"]["steps"]]
+    codes = [
+        run_step(folder, step, folder.path / "venv/bin") for step in ACTION["runs"]["steps"][:2]
+    ]
     assert codes == [0, 0]
     assert sorted((folder.path / "venv").glob("lib/*/site-packages/*")) == before
 
