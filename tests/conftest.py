@@ -272,3 +272,12 @@ def exports(tmp_path_factory):
             subprocess.run(command, cwd=Path(__file__).parent, env=environ, check=True)
             os.rename(f"{root}.part", root)
     return root
+
+
+@pytest.fixture(scope="session")
+def warm(tmp_path_factory):
+    """The words of a command that runs scripts in forks of one Python, with its imports done."""
+    from whole_runs import LIBRARIES, warm_python
+
+    with warm_python(tmp_path_factory.mktemp("s"), *LIBRARIES) as words:
+        yield words

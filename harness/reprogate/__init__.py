@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reprogate.api import events as events
+    from reprogate.api import stages as stages
     from reprogate.api.account import Recomputed as Recomputed
     from reprogate.api.account import Summary as Summary
     from reprogate.api.cell import Cell as Cell
@@ -67,12 +68,12 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # a type checker cannot compute this list, and reads the imports above
-    __all__ = sorted(["events", *(name for names in _HOMES.values() for name in names)])
+    __all__ = sorted(["events", "stages", *(name for names in _HOMES.values() for name in names)])
 
 
 def __getattr__(name: str) -> Any:
-    if name == "events":
-        return importlib.import_module(f"{__name__}.api.events")
+    if name in ("events", "stages"):
+        return importlib.import_module(f"{__name__}.api.{name}")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{home}"), name)

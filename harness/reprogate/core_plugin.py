@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reprogate import Adapter, Executor, Reporter
+from reprogate.runtime.observer.passes import ADAPTERS
 
 
 def reprogate_adapters() -> list[Adapter]:
@@ -24,6 +25,12 @@ def reprogate_adapters() -> list[Adapter]:
             "ort", "onnxruntime.capi.onnxruntime_inference_collection", "ort.attach_sessions"
         ),
         _follower("ort-training", "onnxruntime.training.api", "ort.attach_training"),
+        _limiter("python", "sys", "attach_python"),
+        _limiter("notebook", "IPython.core.interactiveshell", "attach_notebook"),
+        _limiter("torch", "torch", "attach_torch"),
+        _limiter("lightning", "lightning.pytorch.trainer.trainer", "attach_lightning"),
+        _limiter("pytorch-lightning", "pytorch_lightning.trainer.trainer", "attach_lightning"),
+        _limiter("ort", "onnxruntime.training.api", "attach_ort"),
     ]
 
 
@@ -46,6 +53,13 @@ def reprogate_reporters() -> list[Reporter]:
 def _follower(name: str, module: str, place: str) -> Adapter:
     """Declare an adapter that follows rows or weights through a whole run."""
     return Adapter(name, module, _lazy(f"runtime.observer.adapters.{place}"), whole_run=True)
+
+
+def _limiter(name: str, module: str, function: str) -> Adapter:
+    """Declare an adapter that ends training passes early. It is attached only on request."""
+    return Adapter(
+        f"{ADAPTERS}-{name}", module, _lazy(f"runtime.observer.passes.counting.{function}")
+    )
 
 
 def _lazy(place: str) -> Callable[..., Any]:

@@ -98,7 +98,7 @@ def measure(folder, *prefix):
         words, cwd=folder.path, env=environ, stdout=subprocess.PIPE, text=True
     ) as ran:
         said = ran.stdout.read()
-    assert ran.returncode == 0 and (not prefix or "recomputed" in said), said
+    assert ran.returncode == 0 and (not prefix or "trained on" in said), said
     own = re.search(r"took (\S+) s and (\d+) MiB", said)
     return time.perf_counter() - began, float(own[1]), int(own[2])
 

@@ -58,7 +58,7 @@ def test_init_writes_a_config_whose_every_example_is_valid(folder):
     config.write_text("\n".join(line.removeprefix("# ") for line in lines))
     folder.write("ci/my_repros.py", "def reprogate_scenarios(): return []")
     listed = folder.cli("list", "targets", "--json", "-").document["targets"]
-    assert [target["id"] for target in listed[:3]] == ["script", "tables", "warm"]
+    assert [target["id"] for target in listed[:4]] == ["train", "script", "tables", "warm"]
 
 
 def test_a_red_cell_shows_error_cause_fix_and_a_command_that_reruns_it_alone(folder):

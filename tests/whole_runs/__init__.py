@@ -15,6 +15,12 @@ from reprogate.output.privacy.door import Door
 from reprogate.project.plugins import load_catalogue
 
 HERE = Path(__file__).parent
+LIBRARIES = (
+    *("torch._dynamo", "torch.onnx", "onnxruntime", "pandas", "sklearn.ensemble", "peft"),
+    *("transformers.trainer", "transformers.models.bert.modeling_bert", "transformers.pipelines"),
+    *("transformers.models.bert.tokenization_bert", "sklearn.feature_extraction.text"),
+    *("lightning", "onnxruntime.training.artifacts"),
+)
 TOPICS = {
     "billing": "invoice refund charged payment receipt price coupon wallet taxes balance",
     "shipping": "parcel courier delivery tracking warehouse driver customs address depot freight",
@@ -88,8 +94,8 @@ def warm_python(folder, *modules):
             process.kill()
 
 
-def diagnosed(folder, words):
-    question, printed = Question(words, None, ReadOptions(), None), []
+def diagnosed(folder, words, max_batches=None):
+    question, printed = Question(words, None, ReadOptions(), None, (), max_batches), []
     with contextlib.chdir(folder):
         report = diagnose(question, load_catalogue(), Door(), (printed.append,) * 2, print)
     assert report.exit_code == 0, b"".join(printed).decode()[-3000:]

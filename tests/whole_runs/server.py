@@ -1,12 +1,12 @@
 """Runs scripts in forks of one Python, so that its libraries are imported once."""
 
-import importlib
+import importlib.machinery
 import json
 import os
-import runpy
 import socket
 import sys
 import traceback
+import types
 
 
 def run(script, request, output):
@@ -19,7 +19,11 @@ def run(script, request, output):
     sys.argv, sys.path[0] = script.split(), request["folder"]
     startup.start()
     try:
-        runpy.run_path(os.path.abspath(sys.argv[0]), run_name="__main__")
+        file = os.path.abspath(sys.argv[0])
+        loader = importlib.machinery.SourceFileLoader("__main__", file)
+        sys.modules["__main__"] = main = types.ModuleType("__main__")
+        main.__file__, sys.dont_write_bytecode = file, True
+        loader.exec_module(main)
     except BaseException:
         traceback.print_exc()
         return 1
@@ -49,7 +53,9 @@ def serve(address, modules):
 
 
 def ask(address, scripts):
-    environ = {k: v for k, v in os.environ.items() if k.startswith("REPROGATE_OBSERVER")}
+    environ = {
+        k: v for k, v in os.environ.items() if k.startswith(("REPROGATE_OBS", "REPROGATE_MAX"))
+    }
     request = {"folder": os.getcwd(), "environ": environ, "scripts": scripts}
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(address)

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from reprogate.api.findings import Where
 
+STAGES = ("rows", "labels", "tokens", "training", "weights", "output", "score")
 _POINTS = 200  # of the loss curve
 
 
@@ -51,7 +52,12 @@ class Account:
     scores: list[Recomputed] = field(default_factory=list)
     losses: list[float | None] = field(default_factory=list)  # None is not finite
 
-    def add_training(self, losses: Sequence[float], steps: int) -> None:
+    def in_order(self) -> list[Summary]:
+        """List the summaries by their stages, with a plugin's own last."""
+        order = {stage: at for at, stage in enumerate(STAGES)}
+        return sorted(self.summaries, key=lambda each: order.get(each.stage, len(order)))
+
+    def add_training(self, losses: Sequence[float], steps: int, most: int | None) -> None:
         """Keep a curve of the losses, each point the mean of as many, and sum them up."""
         step = math.ceil(len(losses) / _POINTS) or 1
         for start in range(0, len(losses), step):
@@ -62,4 +68,5 @@ class Account:
             tenth = len(losses) // 10 or 1
             first, last = (sum(each) / tenth for each in (losses[:tenth], losses[-tenth:]))
             phrases = [f"{steps:,} steps", f"loss from {first:.3g} to {last:.3g}"]
+            phrases += [f"each pass ended after {most:,} batches"] if most else []
             self.summaries.append(Summary("training", phrases, {"steps": steps}))

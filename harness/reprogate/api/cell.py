@@ -29,8 +29,8 @@ UNJUDGED = "unjudged"  # the metric of a cell whose target gave no predictions
 STEPS = "steps"  # the metric of a cell whose training was watched
 EVAL_ROWS = "eval_rows"  # the metric of a cell that was scored on the user's rows
 
-_FIRST_POSITION = 0.553
-_SECOND_POSITION = 0.721
+FIRST_POSITION = 0.553
+SECOND_POSITION = 0.721
 
 
 class Cell:
@@ -104,7 +104,7 @@ class Cell:
         """
         self._intake.check(trial, self.trial(), self.task.classes)
         self._judged = trial
-        layout = lay_out(trial, _FIRST_POSITION)
+        layout = lay_out(trial, FIRST_POSITION)
         try:
             training = self.train(layout.train, layout.eval)
         except Stopped as stop:
@@ -148,6 +148,10 @@ class Cell:
                 raise Fail(on_generated.summary, detail, on_generated.fault) from None
         return passed
 
+    def judge_own_run(self) -> str:
+        """Judge one run of a command as it is, on its own files, by every detector."""
+        raise Skip("its target is no command that reads its own files")
+
     def train_aside(self, trial: Trial | None = None) -> Training:
         """Run the target as an experiment, whose output stays out of the log."""
         trial = trial or self.trial()
@@ -164,7 +168,7 @@ class Cell:
 
         With ``whole_run``, follow its rows, its weights and the scores in its files too.
         """
-        layout = lay_out(trial, _FIRST_POSITION)
+        layout = lay_out(trial, FIRST_POSITION)
         target, job = self._job(layout.train, layout.eval, None)
         if self._watch is None:
             raise Unjudged("this cell has no observer")
@@ -179,7 +183,7 @@ class Cell:
         given = self.train(train, eval).predictions if self._intake.predicts else None
         if given is None:
             raise Skip("the target gives no predictions, which this scenario compares")
-        layout = lay_out(Trial(train, eval), _FIRST_POSITION)
+        layout = lay_out(Trial(train, eval), FIRST_POSITION)
         return [answer.predicted for answer in self._answers(given, layout, self.trial())]
 
     def measure(self, rows: Sequence[Row], predicted: Sequence[str]) -> dict[str, float]:
@@ -253,7 +257,7 @@ class Cell:
         training = self.train_aside(trial)
         if training.predictions is None:
             return Score(training.accuracy or 0, len(trial.eval))
-        layout = lay_out(trial, _FIRST_POSITION)
+        layout = lay_out(trial, FIRST_POSITION)
         return self.task.score(self._answers(training.predictions, layout, self.trial()))
 
     def _job(
@@ -355,7 +359,7 @@ class Cell:
 
     def _number_follows_poison(self, trial: Trial, named: set[int]) -> bool:
         """Rerun with the poison moved. Say if the error's number moves too, unlike a size or id."""
-        moved = lay_out(trial, _SECOND_POSITION)
+        moved = lay_out(trial, SECOND_POSITION)
         try:
             self.train(moved.train, moved.eval)
         except Stopped as stop:
@@ -372,7 +376,7 @@ class Cell:
             raise Fail("NaN loss", "training went on without an error")
 
     def _clean_answers(self, clean: Trial) -> list[predictions.AnsweredRow]:
-        self._judged, layout = clean, lay_out(clean, _FIRST_POSITION)
+        self._judged, layout = clean, lay_out(clean, FIRST_POSITION)
         given = self.train(layout.train, layout.eval).predictions
         given = () if given is None else given
         return self._answers(given, layout, clean)

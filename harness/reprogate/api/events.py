@@ -352,6 +352,21 @@ class OptimizerStarted(Event):
 
 
 @dataclass
+class Configured(Event):
+    """The settings of a fit's optimizer or estimator. A word is kept as "#" and its check."""
+
+    fit: int
+    settings: dict[str, Any]
+
+
+@dataclass
+class PassEnded(Event):
+    """``max_batches`` ended a training pass early."""
+
+    batches: int
+
+
+@dataclass
 class Saved(Event):
     """Weights were written to a file or, where that is empty, taken as a ``state_dict``."""
 

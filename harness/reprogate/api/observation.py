@@ -13,6 +13,7 @@ from reprogate.api.digests import Digests
 from reprogate.api.findings import Finding
 from reprogate.api.names import check_list, check_name
 from reprogate.api.recording import Recording
+from reprogate.api.stages import FileUse, Stages
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 
 
@@ -75,15 +76,17 @@ class Detector:
     :param explained_by: faults whose errors, found earlier, make its own findings mere symptoms.
         ``"*"`` stands for any.
     :param whole_run: true if it does not serve a cell that only watches training.
+    :param needs_training: true if it cannot judge a model whose training ``max_batches`` cut short.
     """
 
     name: str
-    detect: Callable[[Recording], Iterable[Finding | Summary | Recomputed]]
+    detect: Callable[[Recording], Iterable[Finding | Summary | Recomputed | Stages | FileUse]]
     after: Literal["success", "failure"] = "success"
     order: float = math.inf
     stage: str = "training"
     explained_by: Sequence[str] = ()
     whole_run: bool = False
+    needs_training: bool = False
 
     def __post_init__(self) -> None:
         check_name("detector", self.name)
@@ -114,6 +117,9 @@ class Observation:
     findings: list[Finding] = field(default_factory=list)
     checks: list[Checked] = field(default_factory=list)
     is_whole_run: bool = False
+    max_batches: int | None = None  # if that ended a pass
+    stages: Stages | None = None
+    uses: list[FileUse] = field(default_factory=list)
     stopped: str | None = None  # why an adapter did
     crashed: str | None = None  # how a detector did
 
@@ -133,12 +139,15 @@ class Observation:
                 seen.fits += 1
             else:
                 seen.steps += 1
-        seen.account.add_training(losses, seen.steps)
+        seen.max_batches = next((each.batches for each in recording.events(events.PassEnded)), None)
+        seen.account.add_training(losses, seen.steps, seen.max_batches)
         ending = "failure" if recording.stop else "success"
         for detector in sorted(detectors, key=lambda each: each.order):
             if detector.after == ending:
                 seen.is_whole_run |= detector.whole_run
-                seen.checks.append(seen._run(detector, recording))
+                before, checked = seen.stages, seen._run(detector, recording)
+                if seen.stages is before:  # describing them is no check
+                    seen.checks.append(checked)
         return seen
 
     def summary(self) -> str:
@@ -179,6 +188,8 @@ class Observation:
         return "; ".join(remarks)
 
     def _run(self, detector: Detector, recording: Recording) -> Checked:
+        if detector.needs_training and self.max_batches:
+            return Checked(detector.name, "not-checked", "max_batches cut its training short")
         checked = Checked(detector.name, "passed")
         errors = [each.fault for each in self.findings if each.severity == "error"]
         causes = [fault for fault in errors if {fault, "*"} & {*detector.explained_by}]
@@ -188,6 +199,10 @@ class Observation:
                     self.account.summaries.append(found)
                 elif isinstance(found, Recomputed):
                     self.account.scores.append(found)
+                elif isinstance(found, Stages):
+                    self.stages = found
+                elif isinstance(found, FileUse):
+                    self.uses.append(found)
                 elif causes:
                     checked.status = "not-checked"
                     checked.reason = f"what it would show follows from {causes[0]}"

@@ -67,6 +67,9 @@ class DataFile:
     texts: Sequence[Sequence[str | None]]  # each column that may be text
     columns: Sequence[Sequence[str | None]] = ()  # each that may be labels, the likeliest first
     is_partial: bool = False  # it has more rows
+    # Where each of those is among the file's columns. One-hot labels are in several.
+    text_places: Sequence[int] = ()
+    column_places: Sequence[Sequence[int]] = ()
 
 
 def _nowhere(stack: Stack) -> None:
@@ -88,6 +91,7 @@ class Recording:
     digests: Digests = field(default_factory=lambda: Digests(""))  # as its adapters had them
     data: Sequence[DataFile] = ()
     printed: str = ""  # both streams: of a long output, the start and the end
+    locate: Callable[[str], str] = str  # finds a file that it wrote, as in a workspace
     # For the detectors of a failure:
     suspects: Sequence[Finding] = ()  # what its output points to, the likeliest first
     classes: int | None = None  # in the data that it read, if that is known

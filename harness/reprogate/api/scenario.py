@@ -40,6 +40,7 @@ class Scenario:
     tasks: Sequence[str]  # empty if it does not depend on rows
     pairs: bool
     model: bool
+    as_is: bool
 
     def accepts(self, task: Task) -> bool:
         return task.name in self.tasks and (task.pairs or not self.pairs)
@@ -78,6 +79,7 @@ def scenario(
     tasks: Sequence[str] | None = None,
     pairs: bool = False,
     model: bool = False,
+    as_is: bool = False,
 ) -> Callable[[Callable[[Cell], str | None]], Scenario]:
     """Declare a scenario. It passes by returning ``None``, or a line on what it saw.
 
@@ -98,6 +100,9 @@ def scenario(
     :param tasks: the tasks to which it applies. The default is ``single-label``.
     :param pairs: true if it applies only to rows with a second text.
     :param model: true if it probes an exported model, ``Cell.model``, and no training code.
+    :param as_is: true if it also applies to a command as it is, whose own file then gets the
+        poison or the renamed class. There it runs in reprogate's own process, and may use only
+        ``trial`` and ``judge``.
     """
     fields: dict[str, Any] = dict(locals())  # each argument is a field of Scenario
     check_name("scenario", id)

@@ -31,6 +31,7 @@ def diagnose(
         str | None,
         option("--budget", "TIME", f"For --try-fixes, as 90s or 1h. Default: {_DEFAULT_BUDGET}."),
     ] = None,
+    max_batches: options.MaxBatches = None,
     json: options.Json = None,
     markdown: options.Markdown = None,
     html: options.Html = None,
@@ -66,9 +67,9 @@ def diagnose(
     outputs = Outputs(paths, inputs, overwrite, {**FORMATS, "--html": DiagnoseReport.to_html})
     out = sys.stderr if outputs.take_stdout else sys.stdout
     door = Door(show_private)
-    allowed = writable_paths(config, writable) if try_fixes else []
+    allowed = writable_paths(config, writable) if try_fixes or max_batches else []
     report = diagnose(
-        Question(words, data, reading, seconds, allowed),
+        Question(words, data, reading, seconds, allowed, max_batches),
         project_catalogue(config),
         door,
         (_passing_to(out), _passing_to(sys.stderr)),

@@ -15,14 +15,18 @@ _Names = list[str] | None
 
 def init(
     words: Annotated[list[str] | None, argument("[-- COMMAND...]")] = None,
+    max_batches: options.MaxBatches = None,
+    patience: Annotated[
+        float, option("--patience", "S", "Seconds after which it gets max_batches. Default: 120.")
+    ] = 120,
     writable: options.Writable = None,
     show_private: options.ShowPrivate = False,
 ) -> None:
     """Write reprogate.toml in this folder: for a command that works here, or as a template.
 
-    Exits 0 if the command's config passes clean-training, 1 if it fails, and 3 if it cannot be
-    judged.
+    Exits 0 if the command passes, 1 if it has a fault, and 3 if it cannot be judged.
     """
+    from reprogate.commands.init.as_it_is import Question
     from reprogate.commands.init.writing import FILE, write_for_command, write_starter
     from reprogate.output.privacy.door import Door
     from reprogate.output.results_report import ResultsReport
@@ -35,9 +39,11 @@ def init(
             f"Wrote {FILE}. Name your training code under [targets], then run: reprogate run"
         )
         return
-    door = Door(show_private)
+    if not 0 < patience <= 1e6:
+        raise UsageError("--patience must be above 0 and at most 1000000 seconds.")
+    question = Question(words, writable or (), max_batches, patience)
     written = write_for_command(
-        words, writable or (), door, lambda line: tell(f"reprogate: {line}")
+        question, Door(show_private), lambda line: tell(f"reprogate: {line}")
     )
     console.say(f"\nWrote {FILE}:\n\n{written.text}")
     for line in written.draft.variables.advice(written.text):
@@ -46,12 +52,25 @@ def init(
         console.say("It cannot run yet. Answer its questions, then run: reprogate run", "warning")
         raise typer.Exit(INCOMPLETE)
     console.show(ResultsReport(written.proof).terminal_sections(not console.is_terminal))
-    if not written.proof.exit_code:
+    record = "reprogate run --update-baseline"
+    if written.is_as_is and written.passes:
+        console.say(
+            f"\nIt works. Now record it, and commit both files: {record}", "good", bold=True
+        )
+    elif written.is_as_is:
+        console.say(
+            f"\nThe config works. Fix that fault, or record it as known: {record}", "warning"
+        )
+    elif not written.proof.exit_code:
         console.say("\nIt works. Now try the faults on it: reprogate run", "good", bold=True)
     elif written.passes:
         console.say(f"\n{written.proof.summary}", "warning", bold=True)
     else:
-        console.say("\nIt does not pass yet. Fix the config as the message says.", "bad")
+        console.say(
+            "\nIt does not pass yet. Your command works on its own files, "
+            "so the config's guess at their layout may be wrong: check its keys.",
+            "bad",
+        )
     raise typer.Exit(written.proof.exit_code)
 
 
@@ -71,6 +90,7 @@ def run(
     force: options.Force = False,
     jobs: Annotated[int | None, option("--jobs", "N", "Cells to run at once.")] = None,
     timeout: Annotated[float | None, option("--timeout", "S", "Seconds for one cell.")] = None,
+    max_batches: options.MaxBatches = None,
     isolation: Annotated[str, option("--isolation", "HOW", "fork (default) or fresh.")] = "fork",
     shard: Annotated[str | None, option("--shard", "I/N", "Run part I of N of the plan.")] = None,
     executor: Annotated[str, option("--executor", "NAME", "local (default) or ray.")] = "local",

@@ -44,6 +44,16 @@ Overwrite = Annotated[bool, switch("--overwrite", "Replace files that reprogate 
 Writable = Annotated[
     list[Path] | None, option("--writable", "PATH", "Let the command really change this.")
 ]
+MaxBatches = Annotated[
+    int | None,
+    typer.Option(
+        "--max-batches",
+        metavar="N",
+        min=1,
+        help="End each training pass after N batches.",
+        show_default=False,
+    ),
+]
 
 Python = Annotated[Path | None, option("--python", "PATH", "The interpreter to inspect.")]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from reprogate.api.findings import Confirmation, Finding
 from reprogate.causes.ranking import reading_of
+from reprogate.data.opened import MOST_BYTES, MOST_FILES, MOST_TRIED, is_labelled, may_be_data
 from reprogate.data.options import ReadOptions
 from reprogate.errors import UsageError, unknown
 from reprogate.output.privacy.private_rows import PrivateRows
@@ -125,9 +125,6 @@ def reranked(diagnoses: list[Finding]) -> list[Finding]:
     return sorted(diagnoses, key=rank) if checked else diagnoses
 
 
-_MOST_FILES, _MOST_TRIED, _MOST_BYTES = 6, 24, 50 * 1024**2
-
-
 @dataclass(kw_only=True)
 class CheckedFile:
     """A file that the command opened, and ``check``'s errors in it."""
@@ -151,9 +148,10 @@ class DataFiles:
         self._named, self._options = named, options
         self._checked: list[Inspection] = []
         self._unread: list[CheckedFile] = []
-        room = _MOST_BYTES
-        for path in [named] if named else [*filter(may_be_data, opened)][:_MOST_TRIED]:
-            if len(self._checked) + len(self._unread) == _MOST_FILES:
+        room = MOST_BYTES
+        files = [each for each in opened if may_be_data(each, Path.cwd())]
+        for path in [named] if named else files[:MOST_TRIED]:
+            if len(self._checked) + len(self._unread) == MOST_FILES:
                 break
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
             if not named and path.stat().st_size > room:
@@ -167,7 +165,7 @@ class DataFiles:
                     self._unread.append(CheckedFile(file=encodable(str(shown)), read_as=str(error)))
                 continue
             room -= path.stat().st_size
-            if named or _is_labelled(inspection):
+            if named or is_labelled(inspection):
                 self._checked.append(inspection)
 
     @property
@@ -196,20 +194,6 @@ class DataFiles:
 
     def describe(self) -> list[CheckedFile]:
         return [*map(_describe, self._checked), *self._unread]
-
-
-def may_be_data(path: Path) -> bool:
-    is_hidden = any(part.startswith(".") and part != ".." for part in path.parent.parts[-6:])
-    if is_hidden and not path.is_relative_to(Path.cwd()):
-        return False
-    return os.path.isfile(path) and path.parts[1] not in ("proc", "sys", "etc")
-
-
-def _is_labelled(inspection: Inspection) -> bool:
-    """Tell rows with classes from settings, predictions and rows that are still to be labelled."""
-    classes = inspection.classes
-    repeat = len(classes) > 1 and sum(classes.values()) > len(classes)
-    return repeat or inspection.dataset.task.pairs or inspection.dataset.answers.scores is not None
 
 
 def _describe(inspection: Inspection) -> CheckedFile:

@@ -19,7 +19,7 @@ import pyarrow
 import pyarrow.ipc
 
 from reprogate.data.limits import Unreadable, truncated
-from reprogate.data.table import BOM_CODECS, Edit
+from reprogate.data.table import BOM_CODECS, Edit, RowSource
 from reprogate.project.files import read_bytes, unicode_encoding
 
 Content = bytes | mmap.mmap
@@ -208,7 +208,7 @@ def numbered_lines(text: Text) -> dict[int, str]:
 
 
 @dataclass(frozen=True)
-class LineSource:
+class LineSource(RowSource):
     """The source of a format that has one row a line, below any header."""
 
     text: Text

@@ -22,7 +22,7 @@ from reprogate.data.formats import folders
 from reprogate.data.guess.header import fold, names_in
 from reprogate.data.lists import are_tags, flat, grouped
 from reprogate.data.options import FORMATS, ReadOptions
-from reprogate.data.table import Edit, Progress, RowSource, Table
+from reprogate.data.table import Changes, Edit, Progress, RowSource, Table
 from reprogate.errors import UsageError
 from reprogate.project.files import write_atomically
 
@@ -148,7 +148,7 @@ def _check_size(table: Table) -> None:
 
 
 @dataclass(frozen=True)
-class _Zipped:
+class _Zipped(RowSource):
     inner: RowSource
 
     def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
@@ -156,6 +156,9 @@ class _Zipped:
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         return gzip.compress(self.inner.dump(rows, edit), compresslevel=6, mtime=0)
+
+    def changed(self, rows: int, changes: Changes) -> bytes:
+        return gzip.compress(self.inner.changed(rows, changes), compresslevel=1, mtime=0)
 
 
 def _as_sentences(table: Table, options: ReadOptions) -> Table:
@@ -205,7 +208,7 @@ def _regrouped(table: Table, starts: pyarrow.Array, id_column: int) -> Table:
 
 
 @dataclass(frozen=True)
-class _Sentences:
+class _Sentences(RowSource):
     tokens: RowSource
     starts: list[int]
 

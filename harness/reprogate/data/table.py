@@ -1,5 +1,6 @@
 """A data file as columns of strings, whatever its format."""
 
+import contextlib
 import datetime
 import decimal
 import json
@@ -15,6 +16,7 @@ from reprogate.data.options import FOLDERS, FORMATS
 # Returns the replacement for a value in a row and a column. Either index is None for content that
 # is outside the table, such as a title.
 Edit = Callable[[int | None, int | None, str], str]
+Changes = dict[tuple[int, int], str | None]  # new values by row and column; None is a missing one
 NAME = -1  # in place of a column: the value names a sheet, or is a key that may itself be data
 Progress = Callable[[float], None]
 _SEPARATOR_NAMES = {",": "comma", "\t": "tab", ";": "semicolon", " ": "space"}
@@ -31,6 +33,26 @@ class RowSource(Protocol):
 
     def dump(self, rows: Sequence[int], edit: Edit | None = None) -> bytes:
         """Return a file in the same format, with its header, that holds only these rows."""
+
+    def changed(self, rows: int, changes: Changes) -> bytes:
+        """Return the whole file, of so many rows, with nothing but these values changed."""
+
+        def edit(row: int | None, column: int | None, value: str) -> str:
+            return (
+                value if row is None or column is None else changes.get((row, column), value) or ""
+            )
+
+        return self.dump(range(rows), edit)
+
+
+def like(old: object, new: str | None) -> object:
+    """Give a new value the type of the one that it replaces, where it can have it."""
+    if isinstance(old, list):  # of texts, or of labels
+        return [like(old[0], new), *old[1:]] if old else [new]
+    if type(old) in (int, float) and new is not None:
+        with contextlib.suppress(ValueError):
+            return int(new) if new.isdigit() else float(new)
+    return new
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from reprogate.causes.ranking import fits
 from reprogate.causes.signature import signature
 from reprogate.envs.devices import gpus_needed
 from reprogate.gate.loading import Run
+from reprogate.gate.own_runs import OwnRuns
 from reprogate.gate.plan import Plan
 from reprogate.gate.tasks import submit
 from reprogate.gate.verdicts import set_verdict
@@ -50,6 +51,7 @@ class Execution:
         self.environments: dict[str, dict[str, str]] = {}
         self._run = run
         self._reader = OutcomeReader(run)
+        self._own_runs = OwnRuns(run)
         self._pythons: dict[str, str] = {}
         self._blockers: dict[tuple[str, int], list[str]] = {}
         self._controls: dict[CellKey, Answer] = {}
@@ -86,6 +88,8 @@ class Execution:
     def run_cell(self, key: CellKey) -> CellResult:
         """Run one cell, unless the plan skips it. The gate may yet turn its skip into ``lost``."""
         run, skip = self._run, self.plan.cells[key]
+        if not skip and run.project.config.target(key.target).is_as_is:
+            return self._run_as_it_is(key)
         answer: Answer = {"outcome": "skip", "message": skip} if skip else self._answer(key)
         cell = self._read(key, answer)
         before = run.baseline.cells.get(key.id) if run.baseline else None
@@ -96,6 +100,10 @@ class Execution:
             _require_evidence(cell, answer, self._control(key))
         set_verdict(cell, before, run.project.config.metrics)
         return cell
+
+    def guard_own_rows(self) -> None:
+        """Tell the door of the rows that commands read for themselves, unless it has others."""
+        self._run.door.rows = self._run.door.rows or self._own_runs.private_rows()
 
     def ask_doctor(self, cell: CellResult) -> list[str]:
         """For a device cell that did not pass, say what keeps its environment from the GPU."""
@@ -119,6 +127,31 @@ class Execution:
             self._blockers[cell.env, gpu] = found
         return self._blockers[cell.env, gpu]
 
+    def _run_as_it_is(self, key: CellKey) -> CellResult:
+        run, recorded = self._run, self._run.baseline.cells if self._run.baseline else {}
+        peers = [k for k, skip in self.plan.cells.items() if k[:4] == key[:4] and not skip]
+        first = min(peers, key=lambda each: each.id not in recorded)
+        ran = self._own_runs.judge(key, None if first == key else first)
+        self._take_notes(key, ran.answer)
+        cell = self._reader.read(key, ran.answer)
+        cell.account, cell.runs, cell.passed_on_rerun = ran.account, ran.runs, ran.passed_on_rerun
+        if cell.outcome == "fail":
+            explain_failure(cell, ran.answer, run.catalogue, lambda: True)
+            scenario, fault = (
+                run.catalogue.scenarios[key.scenario],
+                run.catalogue.faults.get(cell.fault or ""),
+            )
+            # Only this fault was put in its file, so another fault of data merely looks alike.
+            if (
+                scenario.faults
+                and fault
+                and fault.check_findings
+                and fault.id not in scenario.faults
+            ):
+                cell.fault, cell.provoked = None, scenario.description
+        set_verdict(cell, recorded.get(key.id), run.project.config.metrics)
+        return cell
+
     def _confirm(self, cell: CellResult) -> None:
         """Run a failed cell again in a new interpreter and observed: is it flaky, and why?"""
         answer = self._answer(cell.key, fresh=True)
@@ -135,11 +168,15 @@ class Execution:
             self.notes.append(f"{cell.id} failed differently when rerun: {again.signature}")
 
     def _answer(self, key: CellKey, fresh: bool = False) -> Answer:
-        run = self._run
         is_control = key.scenario == CONTROL
         answer = self._control(key) if is_control and not fresh else self._submit(key, fresh)
         if answer.get("others") and not is_control and _met_leftovers(answer, self._control(key)):
             answer = self._submit(key, fresh)
+        self._take_notes(key, answer)
+        return answer
+
+    def _take_notes(self, key: CellKey, answer: Answer) -> None:
+        run = self._run
         if hidden := answer.get("leftovers"):
             paths = ", ".join(os.path.relpath(each, run.project.root) for each in hidden)
             self.notes.append(f"{key.target} trains without what an earlier run left: {paths}")
@@ -153,7 +190,6 @@ class Execution:
             self.notes.append(f"{key.target} shares only its first imports: {answer['unshared']}")
         if answer.get("moved"):
             self.notes.append(f"{key.id} ran again, because its node was lost")
-        return answer
 
     def _read(self, key: CellKey, answer: Answer) -> CellResult:
         run, cell = self._run, self._reader.read(key, answer)

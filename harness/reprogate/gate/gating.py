@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from reprogate.errors import GREEN, INCOMPLETE, INTERRUPTED, RED, unknown
-from reprogate.gate.verdicts import doubt_about_fall, set_verdict
+from reprogate.gate.verdicts import compare_runs, doubt_about_fall, set_verdict
 from reprogate.project.config.project import Config
 from reprogate.project.stored.baseline import Baseline
 from reprogate.project.stored.cell_key import CONTROL, CPU, CellKey
@@ -22,16 +22,16 @@ def gate(results: Results, baseline: Baseline | None) -> None:
         cells[key] = CellResult.of(key, outcome="skip", planned=False, message=_gone(key.data))
     peers = defaultdict(list)
     for key, cell in cells.items():
-        if cell.predictions:
+        if cell.predictions or cell.runs:
             peers[key._replace(env="", device="")].append(cell)
     for key, cell in cells.items():
         before = baseline.cells.get(cell.id) if baseline else None
-        set_verdict(cell, before, results.tolerances, untested.get(key))
+        versions = results.environments.get(key.env, {})
+        changes = baseline.changes(key, versions) if baseline and before else []
+        set_verdict(cell, before, results.tolerances, untested.get(key), not changes)
         if not before:
             _compare_with_peers(cell, peers[key._replace(env="", device="")], recorded)
-        cell.changes = []
-        if baseline and before and cell.red:
-            cell.changes = baseline.changes(key, results.environments.get(key.env, {}))
+        cell.changes = changes if cell.red else []
     results.cells = list(cells.values())
     conclude(results)
 
@@ -49,8 +49,12 @@ def _gone_from_plan(results: Results, recorded: Collection[CellKey]) -> list[Cel
 def _compare_with_peers(
     cell: CellResult, peers: Sequence[CellResult], recorded: Collection[CellKey]
 ) -> None:
-    """Compare a model's predictions in a new environment or on a new device with another's."""
+    """Compare a model or a run in a new environment, or on a new device, with another's."""
     first = min(peers, key=lambda peer: peer.key not in recorded, default=cell)
+    if first.runs and first is not cell and (first.outcome == "pass" or cell.outcome == "pass"):
+        compare_runs(cell, first.runs[0], has_same_packages=False)
+        if cell.verdict == "regression" or cell.first_difference:
+            cell.reason = f"against {first.env}/{first.device}, {cell.reason or 'which passes'}"
     changed = changed_predictions(first.predictions, cell.predictions)
     if changed and cell.verdict == "pass":
         cell.verdict, cell.reason = "regression", f"{changed} from {first.env}/{first.device}"
@@ -149,7 +153,7 @@ def caveats(
         own = config.target(cell.target)
         if not own.verify_device and cell.device != CPU:
             yield f"{cell.target} has verify_device = false, so it may have run on another device"
-        if not own.is_program or own.function:
+        if not own.is_program or own.function or own.is_as_is:
             continue
         if own.accuracy:
             yield f"{cell.target} only prints its accuracy, so a phantom or lost class goes unseen"

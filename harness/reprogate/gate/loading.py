@@ -68,6 +68,9 @@ def load(
     require_values(request.data and (request.data, request.eval), "data")
     for name in request.targets or config.targets:
         require_values(config.targets.get(name), f"targets.{name}")
+    for name in request.envs or config.envs:
+        require_values(config.envs.get(name), f"envs.{name}")
+    _check_as_is(request, project)
     catalogue = catalogue or load_catalogue(config.plugins, project.root)
     if request.executor not in catalogue.executors:
         raise unknown("executor", request.executor, catalogue.executors)
@@ -89,6 +92,8 @@ def load(
         encoder = _find_encoder(request, project, catalogue)
         python = _find_python(request.python) if request.python else None
         tasks = Tasks(project, catalogue, trials, timeout, fresh, tokenizer, task, encoder, python)
+        tasks.max_batches = request.max_batches
+        tasks.has_timeout = bool(request.timeout or "timeout" in config.model_fields_set)
         yield Run(
             request,
             project,
@@ -102,6 +107,17 @@ def load(
             notes,
             door,
         )
+
+
+def _check_as_is(request: Request, project: Project) -> None:
+    config = project.config
+    as_is = [config.target(name).is_as_is for name in request.targets or config.targets]
+    if request.max_batches and not any(as_is):
+        raise UsageError(
+            "--max-batches is for a command as it is. Write one with: reprogate init -- COMMAND"
+        )
+    if request.data and as_is and all(as_is):
+        raise UsageError("a command as it is reads its own files. Leave out --data and [data].")
 
 
 def _timeout(request: Request, project: Project) -> float:

@@ -12,7 +12,7 @@ from reprogate.api.tasks.base import Task
 from reprogate.envs.devices import expand_devices, gpus_needed
 from reprogate.gate.loading import Run
 from reprogate.gate.tasks import follows_run, own_task, task_of
-from reprogate.project.stored.cell_key import CONTROL, CPU, CURRENT, CellKey
+from reprogate.project.stored.cell_key import CONTROL, CPU, CURRENT, OWN_RUN, CellKey
 from reprogate.project.stored.results import Shards
 from reprogate.project.stored.selection import Axes, selects, split_selector
 
@@ -46,6 +46,8 @@ class Planner:
             devices=selection.devices or expand_devices(config.devices, self._run.capacity.gpus),
         )
         self._notes: list[str] = []
+        as_is = [config.target(name).is_as_is for name in self._declared.targets]
+        self._has_only_commands = bool(as_is) and all(as_is)
 
     def plan(self) -> Plan:
         selection, matrix = self._run.selection, list(self._matrix())
@@ -108,6 +110,10 @@ class Planner:
         if key.id in self._recorded:
             return True
         scenario = self._run.catalogue.scenarios[key.scenario]
+        if self._config.target(key.target).is_as_is:
+            return key.scenario == OWN_RUN
+        if key.target is None and self._has_only_commands:
+            return False
         if key.variant in scenario.on_request:
             return False
         # Another task's scenario runs on the reference only where it is named.
@@ -122,6 +128,11 @@ class Planner:
             return None if scenario.model else f"{key.target} is an exported model: it cannot train"
         if scenario.model:
             return 'it probes an exported model: give a target `model = "FOLDER"`'
+        if self._config.target(key.target).is_as_is:
+            if not scenario.as_is or key.data:
+                return f"it needs rows of reprogate's own: give {key.target} {{train}}"
+        elif key.scenario == OWN_RUN:
+            return "it is for a command as it is. Write one with: reprogate init -- COMMAND"
         task = task_of(key, scenario, self._config, self._run.tasks.task)
         if scenario.tasks and not scenario.accepts(task):
             return f"it does not apply to the task {task}"

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from reprogate.errors import GREEN, RED, UsageError
@@ -14,7 +15,7 @@ from reprogate.project.documents import read_document
 from reprogate.project.files import write_atomically
 from reprogate.project.journal import Journal
 from reprogate.project.stored.baseline import Baseline, Recorded
-from reprogate.project.stored.cell_key import CONTROL, CellKey
+from reprogate.project.stored.cell_key import CONTROL, OWN_RUN, CellKey
 from reprogate.project.stored.results import Results
 from reprogate.project.stored.signatures import is_same
 
@@ -58,6 +59,8 @@ def _why_unfit(results: Results) -> str | None:
     for cell in results.cells:
         if cell.scenario == CONTROL and cell.outcome == "fail":
             return f"{cell.target} fails {CONTROL}, so its other outcomes mean nothing"
+        if cell.scenario == OWN_RUN and cell.outcome == "fail" and not cell.account:
+            return f"{cell.target} does not run to its end, so nothing of it would be tested"
     for verdict in _UNFIT:
         ids = [cell.id for cell in results.cells if cell.verdict == verdict]
         if ids:
@@ -102,6 +105,7 @@ def _merged(old: Baseline, results: Results) -> Baseline:
                 classes=cell.confusion.tally() if cell.confusion else None,
                 marks=cell.marks,
                 predictions=cell.predictions,
+                run=replace(cell.runs[0], names={}, lines={}) if cell.runs else None,
                 data=cell.data,
             )
     used = {CellKey.parse(id, cell.data).env for id, cell in cells.items()}

@@ -48,6 +48,7 @@ class Request:
     eval: Path | None = None
     encoder: str | None = None
     python: Path | None = None
+    max_batches: int | None = None
     with_naive: bool = False  # adds the naive twin of each default target
     gated: bool = True  # if false, no baseline and no rerun of failures: for repro and bisect
 
@@ -56,6 +57,8 @@ class Request:
             raise unknown("isolation", self.isolation, ISOLATIONS)
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("--jobs must be 1 or more.")
+        if self.max_batches is not None and self.max_batches < 1:
+            raise UsageError("--max-batches must be 1 or more.")
         if self.timeout is not None and not 0 < self.timeout <= 1e6:
             raise UsageError("--timeout must be above 0 and at most 1000000 seconds.")
         if self.encoder is not None and not self.encoder.strip():
@@ -127,6 +130,7 @@ class Request:
             "--tokenizer": self.tokenizer if scenario.tokenizer else None,
             "--encoder": self.encoder,
             "--python": self.python,
+            "--max-batches": self.max_batches,
             "--data": self.data if key.data else None,
             "--eval": self.eval if key.data else None,
         }

@@ -70,6 +70,7 @@ def judge(run: Run, execution: Execution) -> Results:
     """Give each cell its verdict, its fault and the command that reruns it; set the exit code."""
     config, cells, named = run.project.config, execution.cells, run.request.baseline
     share_control_faults(cells)
+    execution.guard_own_rows()
     baseline = named if named and named.exists() else None
     for cell in cells:
         scenario = run.catalogue.scenarios[cell.scenario]
@@ -107,7 +108,12 @@ def _shard_inputs(run: Run) -> list[object]:
     """List what decides the outcomes, and so must be the same in every shard."""
     rows = hashlib.sha256(ascii([run.tasks.trials, run.tasks.tokenizer]).encode()).hexdigest()
     config = run.project.config.model_dump(exclude={"jobs", "baseline"})
-    flags = [run.request.timeout, run.request.isolation, run.request.encoder]
+    flags = [
+        run.request.timeout,
+        run.request.isolation,
+        run.request.encoder,
+        run.request.max_batches,
+    ]
     return [__version__, config, run.selection.model_dump(), rows, *flags]
 
 

@@ -14,6 +14,7 @@ from reprogate.api.target import DEVICE
 from reprogate.api.tasks import PLAIN
 from reprogate.api.tasks.base import Task
 from reprogate.api.trial import Trial
+from reprogate.envs.executors.local import REPEATABLE
 from reprogate.errors import UsageError
 from reprogate.project.config.envs import IMAGE_PYTHON, EnvConfig
 from reprogate.project.config.project import Config, Project
@@ -21,8 +22,10 @@ from reprogate.project.config.targets import TargetConfig
 from reprogate.project.plugins import Catalogue
 from reprogate.project.stored.cell_key import CONTROL, CPU, CURRENT, CellKey
 from reprogate.runtime.command_words import python_program
-from reprogate.runtime.protocol import Answer, Env, Launch, ModelTarget, WorkerTask
+from reprogate.runtime.protocol import Answer, AsIs, Env, Launch, ModelTarget, WorkerTask
 from reprogate.system.venv import Venv
+
+_NO_LIMIT = 1e6  # seconds
 
 
 def describe_env(
@@ -72,6 +75,8 @@ class Tasks:
     task: Task = PLAIN  # of the data file, or as --task chose
     encoder: str | None = None  # as --encoder chose
     python: Path | None = None  # of the environment `current`, as --python chose
+    max_batches: int | None = None  # as --max-batches chose
+    has_timeout: bool = False  # of the user's choice
 
     def __post_init__(self) -> None:
         project, catalogue, root = self.project, self.catalogue, self.project.root
@@ -101,6 +106,21 @@ class Tasks:
             "model": self._model(key.target),
             "encoder": self._encoder(key.target),
         }
+
+    def as_it_is(self, key: CellKey, replaced: dict[str, str]) -> WorkerTask:
+        """Ask for one run of a command, with other packed contents in some of its files."""
+        own, root = self.project.config.target(key.target), self.project.root
+        task = self.for_cell(key)
+        del task["scenario"]
+        task["rows"], task["task"] = None, (PLAIN.name, PLAIN.pairs)
+        task["timeout"] = self.timeout if self.has_timeout else _NO_LIMIT
+        task["as_is"] = AsIs(
+            replaced={_portable(path, root): content for path, content in replaced.items()},
+            max_batches=self.max_batches or own.max_batches,
+            # A fixed order of sets would hide a vocabulary that each process builds anew.
+            environ={name: os.environ.get(name) for name in REPEATABLE},
+        )
+        return task
 
     def features(self, pool: Pool, target: str, env: str) -> Collection[str]:
         """Return a target's features. For a function, a worker must import it to tell."""
@@ -157,6 +177,7 @@ class Tasks:
         warm = (
             own
             and own.warm
+            and not own.is_as_is
             and not preload
             and (own.function or any(map(python_program, own.commands)))
         )

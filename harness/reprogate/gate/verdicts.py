@@ -5,7 +5,10 @@ from typing import assert_never
 
 from reprogate.api.cell import EVAL_ROWS, UNJUDGED
 from reprogate.api.falls import LEAST_FALL, LEAST_FALL_ON_A_SAMPLE, Fall, Score
+from reprogate.api.stages import Stages
 from reprogate.api.tasks import TASKS
+from reprogate.gate.differences import first_difference
+from reprogate.gate.run_falls import fall_of, incomparable, worsening
 from reprogate.project.stored.baseline import Recorded
 from reprogate.project.stored.cell_key import CONTROL
 from reprogate.project.stored.predictions import Confusion, Tally, changed_predictions, comparable
@@ -56,6 +59,7 @@ def set_verdict(
     before: Recorded | None,
     tolerances: Mapping[str, Tolerance],
     untested: str | None = None,
+    has_same_packages: bool = True,
 ) -> None:
     """Set a cell's verdict and reason. ``untested`` names a requirement that only has skips."""
     cell.verdict = verdict(
@@ -73,6 +77,26 @@ def set_verdict(
         drift = _drift(cell, before, tolerances) or _worsening(cell, before, tolerances)
         if drift:
             cell.verdict, cell.reason = "regression", drift
+    cell.first_difference = None
+    if before and before.run:
+        has_own_limit = any(
+            tolerances[n].max_drop is not None for n in cell.metrics.keys() & tolerances
+        )
+        compare_runs(cell, before.run, has_same_packages, not has_own_limit)
+
+
+def compare_runs(
+    cell: CellResult, then: Stages, has_same_packages: bool, judges_score: bool = True
+) -> None:
+    """Make a fall of a command's score a regression, and say where a red run first differs."""
+    if not cell.runs:
+        return
+    is_green = cell.verdict in ("pass", "known") and judges_score
+    if is_green and (fall := worsening(then, cell.runs, has_same_packages)):
+        cell.verdict, cell.reason = "regression", fall
+    has_same_limit = then.max_batches == cell.runs[0].max_batches or not cell.runs[0].trained
+    if cell.verdict in ("regression", "fail") and has_same_limit:
+        cell.first_difference = first_difference(then, cell.runs, has_same_packages)
 
 
 def _reason(verdict: Verdict, before: Recorded | None, untested: str | None) -> str:
@@ -128,6 +152,16 @@ def doubt_about_fall(
     cell: CellResult, before: Recorded, tolerances: Mapping[str, Tolerance]
 ) -> str | None:
     """Return a note if a cell passed with a fall that more rows, or their marks, might prove."""
+    if before.run and cell.runs:
+        if reason := incomparable(before.run, cell.runs[0]):
+            return (
+                None
+                if cell.runs[0].score is None
+                else f"{cell.id}: its score is not compared, since {reason}"
+            )
+        own = fall_of(before.run, cell.runs[0])
+        if own and own.size > _LARGE_FALL:
+            return f"{cell.id}: {cell.runs[0].metric} fell {own}, which chance explains"
     if cell.data is None or cell.scenario not in _LEAST_FALL.keys() - {CONTROL}:
         return None
     for name, fall in _falls(cell, before, tolerances):

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from reprogate.output import markdown
 from reprogate.project.report import Fact, Grid, Note, Report, Section, Style, where_fact
-from reprogate.project.stored.cell_key import CONTROL
+from reprogate.project.stored.cell_key import CONTROL, OWN_RUN
 from reprogate.project.stored.results import (
     RED,
     WORST_FIRST,
@@ -87,6 +87,7 @@ class CellGroup:
         facts += [
             Fact("tried", " ".join(dict.fromkeys(c.provoked for c in self.cells if c.provoked))),
             Fact("why", cell.reason),
+            Fact("differs", f"first in {cell.first_difference}" if cell.first_difference else ""),
             Fact("changed", ", ".join(map(str, cell.changes))),
             Fact("fault", cell.fault or ""),
             Fact("cause", self.fault.cause if self.fault else cause),
@@ -109,7 +110,11 @@ def group_cells(
 
 
 def cell_facts(cell: CellResult, faults: Mapping[str, FaultNote]) -> list[Fact]:
-    return CellGroup([cell], faults.get(cell.fault or "")).facts()
+    return [*CellGroup([cell], faults.get(cell.fault or "")).facts(), *_account(cell)]
+
+
+def _account(cell: CellResult) -> list[Fact]:
+    return [Fact(each.stage, ", ".join(each.phrases)) for each in cell.account]
 
 
 def explain(results: Results, cell: CellResult) -> str:
@@ -141,7 +146,7 @@ class ResultsReport(Report):
 
     def sections(self) -> list[Section]:
         results = folded(self.results)
-        sections = [_notes(results), *_first_groups(group_cells(results))]
+        sections = [_notes(results), *_first_groups(group_cells(results)), *_accounts(results)]
         if results.cells:
             sections.append(Section("Matrix", _top_left(_grid(results))))
         if quiet := group_cells(results, ["known", "skip"]):
@@ -158,6 +163,7 @@ class ResultsReport(Report):
             sections = [Section(parts=lines)]
         else:
             sections = [Section(parts=[_grid(results)]), Section(parts=self._remarks(results))]
+        sections += _accounts(results)
         for group in group_cells(results):
             if not (results.interrupted and group.first.verdict == "error"):
                 reruns = [Fact("rerun", c.rerun, "command") for c in group.cells if c.rerun]
@@ -168,7 +174,7 @@ class ResultsReport(Report):
         """List what the matrix cannot show: how cells passed, and why they were skipped."""
         notes = []
         for cell in results.cells:
-            is_wanted = self.verbose or cell.scenario == "dataset"
+            is_wanted = self.verbose or cell.scenario in ("dataset", OWN_RUN)
             if is_wanted and cell.verdict == "pass" and cell.message:
                 notes.append(Note(f"{cell.id}: {one_line(cell.message)}"))
         for group in group_cells(results, ["skip"]):
@@ -210,6 +216,11 @@ def _verdict(cell: CellResult | None) -> Note:
 def _notes(results: Results) -> Section:
     lines = (*results.notes, *results.problems)
     return Section(parts=[Note(f"note: {one_line(line, 1000)}") for line in lines])
+
+
+def _accounts(results: Results) -> list[Section]:
+    cells = [each for each in results.cells if each.account][:_MOST_GROUPS]
+    return [Section("Account of", _account(cell), subjects=[cell.id]) for cell in cells]
 
 
 def _group(group: CellGroup, last: list[Fact]) -> Section:

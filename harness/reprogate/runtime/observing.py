@@ -14,8 +14,9 @@ from typing import Any
 from reprogate.api import events
 from reprogate.api.declarations import declared
 from reprogate.api.recording import Process
-from reprogate.runtime.observer import startup
+from reprogate.runtime.observer import passes, startup
 from reprogate.runtime.observer.recorder import SUFFIX
+from reprogate.runtime.protocol import AsIs
 
 _LAST_EVENTS = 300
 
@@ -32,23 +33,36 @@ def prepare(
     sources: Mapping[str, str],
     environ: Mapping[str, str],
     whole_run: bool,
+    max_batches: int | None = None,
+    is_compared: bool = False,
 ) -> dict[str, str]:
-    """Tell the observer of the plugins' adapters. Return the variables that make it start."""
+    """Tell the observer of the plugins' adapters. Return the variables that make it start.
+
+    A run that ``is_compared`` with others has no secret in its digests, so that they are the same.
+    """
     adapters = [
         {"plugin": plugin, "name": adapter.name, "module": adapter.module}
         for plugin, adapter in declared_by(plugins, "reprogate_adapters")
         if whole_run or not adapter.whole_run
     ]
+    if not max_batches:
+        adapters = [each for each in adapters if not each["name"].startswith(passes.ADAPTERS)]
     (folder / startup.SETTINGS).write_text(json.dumps({"adapters": adapters, "sources": sources}))
-    return startup.variables(environ, str(folder))
+    added = startup.variables(environ, str(folder), "" if is_compared else os.urandom(16).hex())
+    return added | ({passes.VARIABLE: str(max_batches)} if max_batches else {})
 
 
 @contextlib.contextmanager
 def observing(
-    folder: Path, plugins: Sequence[str], sources: Mapping[str, str], whole_run: bool
+    folder: Path,
+    plugins: Sequence[str],
+    sources: Mapping[str, str],
+    whole_run: bool,
+    as_is: AsIs | None = None,
 ) -> Iterator[None]:
     """Record this process within the block, and each Python process that it starts."""
-    added = prepare(folder, plugins, sources, os.environ, whole_run)
+    most = as_is["max_batches"] if as_is else None
+    added = prepare(folder, plugins, sources, os.environ, whole_run, most, bool(as_is))
     before = {name: os.environ[name] for name in added if name in os.environ}
     os.environ.update(added)
     startup.start()
@@ -64,6 +78,10 @@ def observing(
 def read_processes(folder: Path) -> list[Process]:
     files = sorted(folder.glob(f"*{SUFFIX}*"), key=lambda file: file.stat().st_mtime_ns)
     return [Process(int(f.name.partition("-")[0]), functools.partial(_lines, f)) for f in files]
+
+
+def trained_in(folder: Path) -> bool:
+    return any(any(each.events(events.Backward, events.Trained)) for each in read_processes(folder))
 
 
 def last_events(processes: Sequence[Process]) -> list[tuple[int, list[str]]]:

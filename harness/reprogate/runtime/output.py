@@ -15,6 +15,9 @@ _NAN_LOSS = re.compile(
 _OVERLAP = 128
 
 
+LOG_BYTES = 2 << 20, 8 << 20  # of the start and the end of what a whole run prints
+
+
 class Excerpt:
     """The first and the last bytes of a stream."""
 

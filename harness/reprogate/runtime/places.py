@@ -13,12 +13,14 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+from reprogate.api.events import Stack
 from reprogate.api.findings import Where
 from reprogate.api.stops import Fail
 from reprogate.runtime.final_error import Frame
 from reprogate.runtime.protocol import SourceLine
 
 _CELL = re.compile(r"(.*\.ipynb)#cell=(\d+)")  # how run_notebook names a frame
+_STANDARD = re.compile(r"/lib/python3\.\d+t?/(?!(?:site|dist)-packages/)")  # of any interpreter
 _LONGEST_SOURCE = 300
 
 
@@ -57,6 +59,20 @@ def users_line(frames: Sequence[Frame], own: str = "", root: Path | None = None)
             return Where(str(file.relative_to(root)), line, cell)
         elsewhere = elsewhere or Where(str(file), line, cell)
     return elsewhere
+
+
+def line_in_stack(
+    notebooks: Sequence[Path], root: Path, stack: Stack, own: str = ""
+) -> Where | None:
+    """Return the user's line in an event's stack. A kernel's lines are in the first notebook."""
+    frames = []
+    for each in stack:
+        if each.source and notebooks:
+            with contextlib.suppress(OSError, ValueError, LookupError):
+                frames.append(frame_in_notebook(root / notebooks[0], each.line, each.source))
+        elif not _STANDARD.search(each.file):
+            frames.append((each.file, each.line))
+    return users_line(frames, own, root)
 
 
 def frame_in_notebook(notebook: Path, line: int, text: str) -> Frame:

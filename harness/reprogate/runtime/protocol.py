@@ -55,6 +55,25 @@ class OwnTarget(TypedDict):
     requires: list[str]
 
 
+class AsIs(TypedDict):
+    """How to run a command on its own files, in place of a scenario."""
+
+    replaced: dict[str, str]  # packed contents, by path from the config's folder
+    max_batches: int | None
+    environ: dict[str, str | None]  # the user's own values of what a worker sets for itself
+
+
+class PackedRun(TypedDict):
+    """What such a run left. Files are named from ``root``, except for those that it wrote."""
+
+    root: str
+    processes: list[tuple[int, str]]  # each id, with its packed events
+    printed: str
+    written: dict[str, str]
+    read: dict[str, str]  # a digest of each file
+    code: dict[str, str]  # a check of each line
+
+
 class ModelTarget(TypedDict):
     """An exported model. Each is a path, from the config's folder, or a hub name."""
 
@@ -137,6 +156,7 @@ class WorkerTask(_AnyTask, total=False):
     is_control: bool
     is_observed: bool  # record the target, so that its failure can be explained
     started_again: bool
+    as_is: AsIs
 
 
 class _AnyAnswer(TypedDict):
@@ -166,6 +186,7 @@ class Answer(_AnyAnswer, Account, total=False):
     curves: dict[str, list[float | None]]
     classes: list[str]
     confusion: list[tuple[str, str, int]]  # a true class, a predicted one, and their rows
+    packed: PackedRun
     inspection: dict[str, Any]  # of an exported model
     parts: list[Answer]  # one for each scenario of `together`
     installed: list[str]  # those of the task's modules that are there

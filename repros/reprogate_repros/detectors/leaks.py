@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import compress
@@ -15,6 +16,7 @@ _FAULT = "data-leak"
 _NATURAL = 0.08  # a smaller share of repeated rows is what most data has
 _UNSURE = 0.2  # the same for rows that are only alike, in their ids or their words
 _RAISED = 0.01
+_BEYOND_CHANCE = 1.64  # standard errors
 _HELD_OUT_LOSS = r"(?i)(?:val|valid|validation|test)[_ ]loss"
 _FEWEST_LEAKED = 5
 _FEWEST_WORDS = 4  # shorter rows of ids are alike by chance
@@ -149,7 +151,11 @@ def _are_harmless(run: Run, evaluation: Evaluation, marks: list[bool]) -> bool:
     files = [[line.file for line in lines.get(row, ())] for row in compress(evaluation.rows, marks)]
     others = sum(len(each) == len(set(each)) for each in files)
     unseen = evaluation.headline(evaluation.scores_of([not each for each in marks]))
-    is_raised = unseen is None or (evaluation.headline() or 0) >= unseen + _RAISED
+    score, repeated = evaluation.headline() or 0, sum(marks)
+    by_chance = math.sqrt(
+        abs(score * (1 - score)) * repeated / (marks.count(False) or 1) / len(marks)
+    )
+    is_raised = unseen is None or score >= unseen + max(_RAISED, _BEYOND_CHANCE * by_chance)
     return not is_raised and sum(marks) < _UNSURE * len(marks) and others < _NATURAL * len(marks)
 
 

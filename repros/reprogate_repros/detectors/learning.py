@@ -96,5 +96,11 @@ def _no_better(evaluation: Evaluation) -> str:
 
 
 LEARNING = Detector(
-    "learning", not_learning, order=100, stage="score", explained_by=["*"], whole_run=True
+    "learning",
+    not_learning,
+    order=100,
+    stage="score",
+    explained_by=["*"],
+    whole_run=True,
+    needs_training=True,
 )

@@ -58,7 +58,7 @@ class Files:
         """List the lines that a sample fits equally well."""
         words = tuple(sample.words or sample.known)
         if words not in self._found:
-            self._found[words] = self._search(words)
+            self._found[words] = self._with_just(words) or self._search(words)
         return self._found[words]
 
     def count(self, word: int | None = None) -> int:
@@ -101,6 +101,17 @@ class Files:
                 lines.append(Line(number, row))
                 words_of.append(tuple(words))
         return lines, words_of, holders
+
+    @functools.cached_property
+    def _by_words(self) -> dict[int, list[Line]]:
+        found: dict[int, list[Line]] = {}
+        for line, words in zip(*self._index[:2]):
+            found.setdefault(hash(tuple(sorted(words))), []).append(line)
+        return found
+
+    def _with_just(self, words: Sequence[int]) -> Sequence[Line]:
+        """Most rows keep all of their words, and need no search."""
+        return self._by_words.get(hash(tuple(words)), ()) if words else ()
 
     def _search(self, words: Sequence[int]) -> Sequence[Line]:
         lines, words_of, holders = self._index

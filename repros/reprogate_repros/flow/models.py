@@ -142,6 +142,10 @@ class Models:
                     found.setdefault(tuple(tensor.shape), set()).add(tensor.digest)
         return found
 
+    def values(self, tensor: events.Tensor) -> list[float]:
+        """Return the few values that were kept of a matrix."""
+        return self._values.get(tensor.digest, [])
+
     def distance(self, tensor: events.Tensor, others: Sequence[int] | set[int]) -> float:
         """Measure how far a matrix is from the nearest of some others, as a share of its size."""
         own, nearest = self._values.get(tensor.digest, ()), math.inf

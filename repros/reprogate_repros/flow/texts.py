@@ -100,9 +100,10 @@ class Texts:
         return self._recording.where((events.StackFrame(file, 1, ""),)) is not None
 
     def _read(self, written: events.Written) -> None:
-        if not os.path.isfile(written.file):
+        place = self._recording.locate(written.file)
+        if not os.path.isfile(place):
             return
-        with open(written.file, "rb") as file:
+        with open(place, "rb") as file:
             file.seek(written.start)
             text = file.read(_MOST_BYTES).decode(errors="replace")
         if written.file.endswith(".ipynb"):

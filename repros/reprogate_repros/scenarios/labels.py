@@ -21,6 +21,7 @@ from reprogate_repros.targets import EVERY_TASK, PIPELINE, READY, TORCH_LOOP, WI
     standalone={None: script("missing_label_key"), "nan": script("missing_label_key")},
     environments=READY,
     tasks=EVERY_TASK,
+    as_is=True,
 )
 def missing_label_key(cell: Cell) -> str:
     """Training rows whose label is blank, or NaN.
@@ -41,6 +42,7 @@ def missing_label_key(cell: Cell) -> str:
     standalone={None: script("unseen_label")},
     environments=READY,
     tasks=WITH_CLASSES,
+    as_is=True,
 )
 def unseen_label(cell: Cell) -> str:
     """Evaluation rows with a label that training never saw.
@@ -57,6 +59,7 @@ def unseen_label(cell: Cell) -> str:
     faults=["label-read-as-missing", "label-out-of-range"],
     standalone={None: script("null_like_label")},
     environments=READY,
+    as_is=True,
 )
 def null_like_label(cell: Cell) -> str:
     """A real class named None.

@@ -20,6 +20,7 @@ _TEXTS = {"missing": None, "empty": "", "whitespace": " \t ", "whole-batch": " "
     },
     environments=READY,
     tasks=EVERY_TASK,
+    as_is=True,
 )
 def empty_text_rows(cell: Cell) -> str:
     """Rows whose text is missing, empty or whitespace, and a whole batch of them.
@@ -44,6 +45,7 @@ def empty_text_rows(cell: Cell) -> str:
     standalone={None: script("long_text")},
     environments=READY,
     tasks=EVERY_TASK,
+    as_is=True,
 )
 def long_text(cell: Cell) -> str:
     """Training rows of 5,000 words.

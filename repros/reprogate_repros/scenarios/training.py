@@ -20,6 +20,16 @@ def clean_training(cell: Cell) -> str:
     return cell.judge_learning()
 
 
+@scenario("own-run", data="generated", tasks=EVERY_TASK, as_is=True)
+def own_run(cell: Cell) -> str:
+    """Your command, run once as it is, on its own files.
+
+    It fails on any error that `diagnose` would find, and regresses when rows that were right go
+    wrong beyond chance.
+    """
+    return cell.judge_own_run()
+
+
 _GUARDS = {
     "gradients-not-cleared": "zero_grad",
     "parameters-not-updated": "all_parameters",

@@ -9,17 +9,11 @@ import pytest
 
 from reprogate.commands.diagnose.observed_run import observed
 from reprogate.project.plugins import load_catalogue
-from whole_runs import ASIDES, TOPICS, diagnosed, warm_python, write_program
+from whole_runs import ASIDES, TOPICS, diagnosed, write_program
 from whole_runs.cases import CASES
 
 pytestmark = pytest.mark.slow
 
-LIBRARIES = (
-    *("torch._dynamo", "torch.onnx", "onnxruntime", "pandas", "sklearn.ensemble", "peft"),
-    *("transformers.trainer", "transformers.models.bert.modeling_bert", "transformers.pipelines"),
-    *("transformers.models.bert.tokenization_bert", "sklearn.feature_extraction.text"),
-    *("lightning", "onnxruntime.training.artifacts"),
-)
 NEVER_SKIPPED = ("split", "label-alignment", "truncation", "input-preparation", "learning")
 ALL = [(program, name, case) for program, cases in CASES.items() for name, case in cases.items()]
 
@@ -29,20 +23,14 @@ def cases_of(kind):
     return [pytest.param(program, case, id=f"{program}: {name}") for program, name, case in chosen]
 
 
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    with warm_python(tmp_path_factory.mktemp("s"), *LIBRARIES) as words:
-        yield words
-
-
 def errors_of(report):
     assert report.observed, report.watched
     return [each for each in report.diagnoses if each.severity == "error"]
 
 
 @pytest.mark.parametrize(("program", "edits"), cases_of(list))
-def test_a_correct_program_is_green_and_its_score_is_recomputed(python, tmp_path, program, edits):
-    report = diagnosed(tmp_path, python + write_program(tmp_path, program, edits))
+def test_a_correct_program_is_green_and_its_score_is_recomputed(warm, tmp_path, program, edits):
+    report = diagnosed(tmp_path, warm + write_program(tmp_path, program, edits))
     assert [each.evidence for each in errors_of(report)] == []
     assert {
         each.name: each.reason for each in report.checks if each.name in NEVER_SKIPPED
@@ -52,9 +40,9 @@ def test_a_correct_program_is_green_and_its_score_is_recomputed(python, tmp_path
 
 
 @pytest.mark.parametrize(("program", "case"), cases_of(tuple))
-def test_a_bug_is_named_once_with_its_evidence(python, tmp_path, program, case):
+def test_a_bug_is_named_once_with_its_evidence(warm, tmp_path, program, case):
     fault, evidence, edits = case
-    report = diagnosed(tmp_path, python + write_program(tmp_path, program, edits))
+    report = diagnosed(tmp_path, warm + write_program(tmp_path, program, edits))
     found = errors_of(report)
     assert [each.fault for each in found] == [fault], (
         [each.evidence for each in found],
@@ -73,10 +61,10 @@ def test_a_bug_is_named_once_with_its_evidence(python, tmp_path, program, case):
     ],
 )
 def test_a_recording_holds_no_text_and_changes_no_result(
-    python, tmp_path, monkeypatch, program, edits, kept
+    warm, tmp_path, monkeypatch, program, edits, kept
 ):
     monkeypatch.chdir(tmp_path)
-    words = python + write_program(tmp_path, program, edits)
+    words = warm + write_program(tmp_path, program, edits)
     subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
     bare = (tmp_path / kept).read_bytes()
     (tmp_path / kept).unlink()
@@ -91,11 +79,11 @@ def test_a_recording_holds_no_text_and_changes_no_result(
 
 
 @pytest.mark.parametrize(("repeats", "severity"), [(48, "warning"), (150, "error")])
-def test_a_files_own_repeats_are_an_error_only_if_many(python, tmp_path, repeats, severity):
+def test_a_files_own_repeats_are_an_error_only_if_many(warm, tmp_path, repeats, severity):
     scripts = write_program(tmp_path, "with_sklearn", ["C=10", "C=1"])
     rows = (tmp_path / "tickets.csv").read_text().splitlines(keepends=True)
     (tmp_path / "tickets.csv").write_text("".join(rows + rows[-repeats:]))
-    report = diagnosed(tmp_path, python + scripts)
+    report = diagnosed(tmp_path, warm + scripts)
     assert [(each.fault, each.severity) for each in report.diagnoses] == [("data-leak", severity)]
     (counts,) = [each.counts for each in report.account if each.stage == "rows"]
     assert counts["both"] > 0.08 * counts["evaluated"]

@@ -1,10 +1,9 @@
-"""`init -- COMMAND` on programs that work on their own files."""
+"""`init -- COMMAND` on programs whose training cannot be observed."""
 
 import csv
 import io
 import json
 import os
-import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -17,15 +16,15 @@ from reprogate.output.privacy.door import Door
 
 pytestmark = pytest.mark.slow
 
-SKLEARN = """
+COUNTS_WORDS = """
     import pandas as pd, pickle, sys
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
+    from collections import Counter
     train, test = (pd.read_csv(f"data/{name}.csv", sep=";") for name in ("a", "b"))
-    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(train.review, train.mood)
+    model = {mood: Counter(" ".join(g.review).split()) for mood, g in train.groupby("mood")}
+    assert not train.mood.isna().any()
     pickle.dump(model, open("model.pkl", "wb"))
-    test["guess"] = model.predict(test.review)
+    def guess(text): return max(model, key=lambda m: sum(model[m][w] ** 0.3 for w in text.split()))
+    test["guess"] = test.review.map(guess)
 """
 
 
@@ -62,7 +61,7 @@ def reviews(folder, ending):
         folder.write(f"data/{name}.csv", as_csv(records, delimiter=";"))
     folder.write("data/unused.csv", as_csv([("review", "mood"), *trial.train]))
     folder.write("model.pkl", "the user's own model")
-    folder.write("fit.py", f"{SKLEARN}\n    {ending}")
+    folder.write("fit.py", f"{COUNTS_WORDS}\n    {ending}")
 
 
 def test_a_csv_script_with_fixed_paths_and_the_true_labels_beside_its_own(folder):
@@ -81,7 +80,7 @@ def test_a_csv_script_with_fixed_paths_and_the_true_labels_beside_its_own(folder
         "predictions_format": "csv",
         "predictions_column": "guess",
     }
-    assert folder.scenario("missing-label-key[]").cell["where"] == {"file": "fit.py", "line": 7}
+    assert folder.scenario("missing-label-key[]").cell["where"] == {"file": "fit.py", "line": 6}
 
 
 def test_a_copy_of_the_evaluation_rows_is_not_taken_for_predictions(folder):
@@ -112,27 +111,6 @@ def test_a_json_lines_script_with_paths_as_arguments(folder):
     }
 
 
-@pytest.mark.large
-def test_the_trainer_example(folder):
-    example = Path(__file__).parents[3] / "examples" / "trainer_tsv"
-    shutil.copytree(example, folder.path, dirs_exist_ok=True)
-    trial = generated_trial(["0", "1", "2"])
-    for name, rows in (("fit", trial.train), ("dev", trial.train[::5]), ("held", trial.eval)):
-        folder.write(f"{name}.csv", as_csv([("text", "label"), *rows]))
-    files = "--train_file fit.csv --validation_file dev.csv --test_file held.csv --output_dir out"
-    ran, target, text = init(folder, "python", "ordinary.py", *files.split())
-    assert (ran.code, text.count("Question")) == (0, 1), ran.out + text
-    assert "train on fit.csv and evaluate on held.csv and validate on dev.csv?" in text
-    assert target == {
-        "command": "python ordinary.py --train_file {train} --validation_file {validation} "
-        "--test_file {eval} --output_dir {scratch}/out",
-        "labels": "integers",
-        "predictions": "{scratch}/out/predictions.tsv",
-        "predictions_format": "tsv",
-        "predictions_column": "prediction",
-    }
-
-
 def test_a_program_with_its_own_order_of_ids_gets_its_list(folder):
     ending = "print(*(['good', 'bad'].index(each) for each in test.guess), sep='\\n')"
     reviews(folder, ending)
@@ -157,10 +135,10 @@ def test_a_program_that_knows_only_real_words_gets_the_users_rows(folder):
     assert (ran.code, tomllib.loads(text)["data"]) == (0, data)
 
 
-def test_without_a_data_file_it_asks_and_the_config_refuses_to_run(folder):
+def test_without_a_data_file_it_asks_and_the_config_is_not_green(folder):
     ran, _, text = init(folder, "python", "-c", "print('done')")
     assert ran.code == 3 and "# Question: Where does it read its training rows?" in text
-    assert "put {train} in" in folder.run().refusal()
+    assert folder.run().code == 3
 
 
 def test_a_config_that_fails_its_proof_is_written_with_the_reason(folder):

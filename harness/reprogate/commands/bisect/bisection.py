@@ -3,11 +3,12 @@
 import functools
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from reprogate.api.stages import Difference
 from reprogate.commands.bisect.locks import Lock
 from reprogate.commands.bisect.probing import Ends, Probe, Prober, Side, find_boundary
 from reprogate.commands.bisect.summary import Boundary, Mix, Tried
@@ -15,6 +16,7 @@ from reprogate.envs.layers import Change
 from reprogate.envs.releases import parse_version, releases_between
 from reprogate.envs.site_packages import declared_requirements, in_force, unmet
 from reprogate.errors import Unsteady
+from reprogate.gate.differences import first_difference
 from reprogate.text import counted, one_line
 
 _MOST_NAMED = 4
@@ -33,7 +35,8 @@ def bisect_package(package: str, versions: Sequence[str], prober: Prober) -> Bou
 
     good, bad = end("--good", versions[0]), end("--bad", versions[-1])
     moved = prober.pinned.packages.keys() & bad.packages.keys() - {package}
-    if moved and all(seen.outcome != "fail" for seen in bad.seen.values()):
+    is_worse = any(s.silent_failure(good.seen.get(cell, s)) for cell, s in bad.seen.items())
+    if moved and not is_worse and all(seen.outcome != "fail" for seen in bad.seen.values()):
         moves = False  # the failure may be just that it does not fit the pinned packages
         bad = end("--bad", versions[-1])
     ends = Ends(good, bad, versions[0], versions[-1])
@@ -46,6 +49,7 @@ class Search:
 
     prober: Prober
     ends: Ends
+    confirmed: dict[Side, list[Probe]] = field(default_factory=dict)  # the latest reruns
 
     def among_releases(
         self, package: str, versions: Sequence[str], change: Callable[[str], Change], bad: Probe
@@ -88,7 +92,8 @@ class Search:
 
     def confirm(self, package: str, expected: Side, change: Change, version: str = "") -> None:
         """Raise ``Unsteady`` unless a change behaves as it did."""
-        for probe in self.prober.rerun(change, version, self.ends.watched):
+        self.confirmed[expected] = self.prober.rerun(change, version, self.ends.watched)
+        for probe in self.confirmed[expected]:
             side, detail = self.ends.judge(probe)
             if side != expected:
                 now = "passed" if side == "good" else f"failed ({one_line(detail)})"
@@ -112,7 +117,20 @@ class Search:
             pin=None,
             failure=seen.message,
             fault=seen.failure.fault,
+            first_difference=self._first_difference(failed),
         )
+
+    def _first_difference(self, failed: Probe) -> Difference | None:
+        """Compare the runs on the two sides of the boundary, if they were observed."""
+        good, bad = self.confirmed.get("good", [self.ends.good]), self.confirmed.get("bad", [])
+        for cell in self.ends.watched:
+            then, runs = (
+                [seen.run for each in side if (seen := each.seen.get(cell)) and seen.run]
+                for side in (good, [failed, *bad])
+            )
+            if then and runs:
+                return first_difference(then[0], runs, has_same_packages=False)
+        return None
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,16 @@ from typing import Literal, NoReturn
 from pydantic import BaseModel
 
 from reprogate.api.checks import Survey
+from reprogate.api.stages import Stages
 from reprogate.api.stops import Unjudged
 from reprogate.causes.engine import explain_text
 from reprogate.causes.signature import FailureKey, same_failure, signature
 from reprogate.envs.indexes import Indexes
 from reprogate.envs.layers import Change, Layer, layer
 from reprogate.errors import Unavailable, UsageError
+from reprogate.gate.accounts import examine
 from reprogate.gate.request import Request
+from reprogate.gate.run_falls import worsening
 from reprogate.gate.steps import run_quietly
 from reprogate.output.privacy.door import Door
 from reprogate.output.privacy.results_door import ResultsDoor
@@ -30,6 +33,9 @@ from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.predictions import Predictions, changed_predictions
 from reprogate.runtime.launch import Command, launch
 from reprogate.runtime.leftovers import Files
+from reprogate.runtime.observing import prepare, trained_in
+from reprogate.runtime.output import LOG_BYTES, Excerpt
+from reprogate.runtime.packing import pack_run
 from reprogate.runtime.redaction import redact
 from reprogate.runtime.source_words import files_named, words_in
 from reprogate.runtime.workspace import Workspace
@@ -55,6 +61,21 @@ class Seen(BaseModel):
     fits_match: bool | None = None  # whether --match fits its output, if that was given
     predictions: dict[str, Predictions] = {}
     public_words: list[str] = []  # of its message
+    run: Stages | None = None  # of a command that trained
+    faults: dict[str, str] = {}  # the silent ones of such a command, each with its message
+
+    def silent_failure(self, good: Seen) -> Seen | None:
+        """Say how it passed with worse results than ``good``, if it did."""
+        if self.outcome != "pass":
+            return None
+        fault = next((each for each in self.faults if each not in good.faults), None)
+        fall = good.run and self.run and worsening(good.run, [self.run], has_same_packages=False)
+        changed = changed_predictions(good.predictions, self.predictions)
+        message = self.faults[fault] if fault else fall or changed
+        if not message:
+            return None
+        failure = FailureKey("predictions changed", fault)
+        return Seen(outcome="fail", message=message, failure=failure, run=self.run)
 
     def fails_like(self, other: Seen) -> bool:
         if self.failure is None or other.failure is None:
@@ -91,9 +112,18 @@ class UsersCommand:
     reader: FailureReader
 
     def observe(self, made: Layer, version: str, only: Collection[str]) -> dict[str, Seen]:
-        command = Command(made.redirect(self.words), environ=made.environ())
-        deadline = time.monotonic() + self.timeout
+        deadline, catalogue = time.monotonic() + self.timeout, self.reader.catalogue
+        environ, log = made.environ(), Excerpt(*LOG_BYTES)
         with Workspace.create(self.writable) as workspace:
+            folder = workspace.folder / "observed"
+            folder.mkdir()
+            added = prepare(
+                folder, catalogue.observers, catalogue.sources, environ, True, None, True
+            )
+            words = made.redirect(self.words)
+            command = Command(
+                words, environ={**environ, **added}, stdout=[log.add], stderr=[log.add]
+            )
             try:
                 ending = launch(command, workspace, give_up=lambda: time.monotonic() > deadline)
             except Unjudged as error:
@@ -101,11 +131,19 @@ class UsersCommand:
             if not made.is_intact(workspace):
                 raise Unavailable("the command replaced it. Leave out its install step")
             own_code = Files.of(workspace, ending.stop is None).code
-        if ending.stop is None:
-            return {"the command": Seen(outcome="pass")}
+            packed = pack_run(folder, workspace, log.content())
+            has_trained = trained_in(folder)
         door = Door()
         door.admit_command(self.words)
         door.admit_files([*files_named(ending.output), *own_code])
+        if ending.stop is None:
+            seen = Seen(outcome="pass")
+            if has_trained:
+                examined = examine(packed, Path.cwd(), (), catalogue)
+                errors = [f for f in examined.observation.findings if f.severity == "error"]
+                seen.run, seen.faults = examined.stages, {f.fault or "": f.message for f in errors}
+                seen.public_words = sorted(words_in(str(seen.run.names)) & door.words)
+            return {"the command": seen}
         message = redact(ending.stop.summary)
         signed = signature(ending.stop.kind, message)
         return {"the command": self.reader.read(message, signed, ending.output, version, door)}
@@ -138,6 +176,8 @@ class Cells:
                 if door.is_own(cell):
                     door.admit(cell.message)
                 found = self.reader.read(cell.message, cell.signature, cell.log, version, door)
+            found.run = cell.runs[0] if cell.runs else None
+            found.public_words += sorted(words_in(str(found.run and found.run.names)) & door.words)
             seen[cell.id.removesuffix(f"/{_ENV}/cpu")] = found
         return seen
 
@@ -172,6 +212,8 @@ class Ends:
 
     def __init__(self, good: Probe, bad: Probe, good_name: str, bad_name: str) -> None:
         self.good = good
+        # Where the bad end fails outright, a fall on the way to it is not what is looked for.
+        self._passing = {cell for cell, seen in bad.seen.items() if seen.outcome == "pass"}
         self.watched = {
             cell: seen
             for cell, seen in self._seen(bad).items()
@@ -203,14 +245,11 @@ class Ends:
         return "good", ""
 
     def _seen(self, probe: Probe) -> dict[str, Seen]:
-        """Return each cell's result. A model fails if its predictions are not the good end's."""
+        """Return each cell's result. One fails too if it is silently worse than the good end."""
         results = dict(probe.seen)
         for cell, seen in probe.seen.items():
-            good = self.good.seen.get(cell, seen)
-            changed = changed_predictions(good.predictions, seen.predictions)
-            if changed and seen.outcome == "pass":
-                failure = FailureKey("predictions changed")
-                results[cell] = Seen(outcome="fail", message=changed, failure=failure)
+            if cell in self._passing or seen.predictions:
+                results[cell] = seen.silent_failure(self.good.seen.get(cell, seen)) or seen
         return results
 
 

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from packaging.version import Version
 
+from reprogate.api.stages import Difference
 from reprogate.commands.bisect.probing import Side
 from reprogate.output import markdown
 from reprogate.project.report import Fact, Grid, Note, Report, Section
@@ -49,6 +50,7 @@ class Boundary(Report):
     pin: str | None
     failure: str
     fault: str | None
+    first_difference: Difference | None = None
     also_changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     tried: list[Tried] = field(default_factory=list)
@@ -68,6 +70,7 @@ class Boundary(Report):
             Fact("Its dependencies differ too", ", ".join(self.also_changed)),
             *(Fact("Unmet requirement", conflict, "quote") for conflict in self.conflicts),
             Fact("It fails with", self.failure, "quote"),
+            Fact("First difference", str(self.first_difference or "")),
         ]
         parts: list[Fact | Grid | Note] = [fact for fact in facts if fact.text]
         rows = []

@@ -11,27 +11,22 @@ from pathlib import Path
 from reprogate.api import events
 from reprogate.api.checks import Survey
 from reprogate.api.digests import Digests
-from reprogate.api.findings import Where
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Unjudged
-from reprogate.causes.tracebacks import library_of
+from reprogate.data.opened import opened_files
 from reprogate.doctor.surveying import survey_python
 from reprogate.errors import UsageError
 from reprogate.output.files import files_named_by
 from reprogate.project.plugins import Catalogue
 from reprogate.runtime.launch import Command, Sink, launch
-from reprogate.runtime.observer.adapters.python import DATA_SUFFIXES
 from reprogate.runtime.observer.startup import KEY
 from reprogate.runtime.observing import prepare, read_processes
-from reprogate.runtime.output import Excerpt
-from reprogate.runtime.places import frame_in_notebook, users_line
+from reprogate.runtime.output import LOG_BYTES, Excerpt
+from reprogate.runtime.places import line_in_stack
 from reprogate.runtime.source_words import files_named
 from reprogate.runtime.workspace import Workspace
 
-_LOG_BYTES = 2 << 20, 8 << 20
 _DEFAULTS = {"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1"}
-# What these open is a model's, and not rows.
-_LOAD_MODELS = ("transformers", "huggingface_hub", "sentence_transformers", "peft")
 
 
 @dataclass(frozen=True)
@@ -64,11 +59,7 @@ class DiagnosedRun:
     def opened(self) -> list[Path]:
         """The data files that its words name, or that it opened."""
         named = (part for word in self.words for part in word.split("="))
-        files = [each for each in named if each.lower().endswith(DATA_SUFFIXES)]
-        for opened in self.recording.events(events.Opened):
-            if not (opened.stack and library_of(opened.stack[-1].file) in _LOAD_MODELS):
-                files.append(opened.file)
-        return list(dict.fromkeys(Path(file).absolute() for file in files))
+        return opened_files(self.recording, named)
 
     def survey(self) -> Survey | None:
         """Survey the interpreter that it ran, if it ran one."""
@@ -85,9 +76,13 @@ def observed(
     catalogue: Catalogue,
     sinks: tuple[Sink, Sink] | None = None,
     writable: Sequence[str] = (),
+    max_batches: int | None = None,
 ) -> Iterator[DiagnosedRun]:
-    """Run a command in a workspace or, with ``sinks`` for its two streams, as the user would."""
-    log = Excerpt(*_LOG_BYTES)
+    """Run a command in a workspace or, with ``sinks`` for its two streams, as the user would.
+
+    ``max_batches`` always takes a workspace: a model that is half trained must replace none.
+    """
+    log = Excerpt(*LOG_BYTES)
     stdout, stderr = ([log.add, sink] for sink in sinks) if sinks else ([log.add], [log.add])
     with contextlib.ExitStack() as stack:
         folder, variables, workspace = Path(os.devnull), {**_DEFAULTS, **environ}, None
@@ -95,33 +90,22 @@ def observed(
             made = tempfile.TemporaryDirectory(prefix="reprogate-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(made))
             variables |= prepare(
-                folder, catalogue.observers, catalogue.sources, environ, bool(sinks)
+                folder, catalogue.observers, catalogue.sources, environ, bool(sinks), max_batches
             )
-        if not sinks:
+        if max_batches or not sinks:
             workspace = stack.enter_context(Workspace.create([*writable, str(folder)]))
         try:
             command = Command(words, environ=variables, stdout=stdout, stderr=stderr)
             recording = launch(command, workspace)
         except Unjudged as error:
             raise UsageError(str(error)) from None
+        notebooks = [each for each in files_named_by(words) if each.suffix == ".ipynb"]
         recording = replace(
             recording,
             processes=read_processes(folder),
-            where=functools.partial(
-                _users_line, [p for p in files_named_by(words) if p.suffix == ".ipynb"]
-            ),
+            where=functools.partial(line_in_stack, notebooks, Path.cwd()),
+            locate=(lambda file: str(workspace.locate(Path(file)))) if workspace else str,
             digests=Digests(variables.get(KEY, "")),
             printed=log.content().decode(errors="replace"),
         )
         yield DiagnosedRun(words, recording, log.content(), workspace)
-
-
-def _users_line(notebooks: Sequence[Path], stack: events.Stack) -> Where | None:
-    frames = []
-    for each in stack:
-        if each.source and notebooks:
-            with contextlib.suppress(OSError, ValueError, LookupError):
-                frames.append(frame_in_notebook(notebooks[0].absolute(), each.line, each.source))
-        elif not library_of(each.file):
-            frames.append((each.file, each.line))
-    return users_line(frames)

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from reprogate.api.account import Account, Recomputed, Summary
+from reprogate.api.account import STAGES, Account, Recomputed, Summary
 from reprogate.api.observation import Checked
 from reprogate.commands.confirmation import CheckedFile
 from reprogate.commands.triage import TriageReport
@@ -12,7 +12,6 @@ from reprogate.errors import GREEN, INCOMPLETE, RED
 from reprogate.project.report import Fact, Note, Section, Style
 
 Result = Literal["passes", "same-failure", "other-failure", "not-installed", "unfinished"]
-_STAGES = ("rows", "labels", "tokens", "training", "weights", "output", "score")
 
 
 @dataclass(kw_only=True)
@@ -86,7 +85,7 @@ class DiagnoseReport(TriageReport):
         texts = {each.stage: ", ".join(each.phrases) for each in self.account}
         stages = [*texts, *(each.stage for each in self.diagnoses if each.stage)]
         width, lines = max(map(len, texts.values()), default=0), []
-        for stage in dict.fromkeys([*(each for each in _STAGES if each in stages), *stages]):
+        for stage in dict.fromkeys([*(each for each in STAGES if each in stages), *stages]):
             found = [each for each in self.diagnoses if each.stage == stage]
             marks = [f"{each.fault}  {each.where or ''}".rstrip() for each in found]
             style: Style = "warning" if found else "plain"

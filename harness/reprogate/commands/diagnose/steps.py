@@ -14,9 +14,9 @@ from reprogate.api.stops import Skip, Unjudged
 from reprogate.causes.engine import explain_failure, explain_success
 from reprogate.causes.pasted_environment import Environment
 from reprogate.commands.confirmation import DataFiles, confirm_with_doctor, reranked
-from reprogate.commands.diagnose.data_files import data_files
 from reprogate.commands.diagnose.observed_run import DiagnosedRun, observed
 from reprogate.commands.diagnose.report import Attempt, DiagnoseReport
+from reprogate.data.opened import data_files
 from reprogate.data.options import ReadOptions
 from reprogate.output.privacy.door import Door
 from reprogate.project.plugins import Catalogue
@@ -40,7 +40,8 @@ class Question:
     data: Path | None
     reading: ReadOptions
     budget: float | None  # seconds in which to try fixes, if that is wanted
-    writable: Sequence[str] = ()  # what the command may really change while they are tried
+    writable: Sequence[str] = ()  # what the command may really change in a workspace
+    max_batches: int | None = None
 
 
 def diagnose(
@@ -54,7 +55,8 @@ def diagnose(
 
     ``door`` is told of the code that ran, and of the rows that it read.
     """
-    with observed(question.words, os.environ, catalogue, sinks) as run:
+    limits = question.writable, question.max_batches
+    with observed(question.words, os.environ, catalogue, sinks, *limits) as run:
         if run.recording.stop:
             survey = run.survey()
             report, files = _explain_failure(run, survey, question, catalogue)
@@ -100,7 +102,7 @@ def _explain_failure(
 
 
 def _explain_success(run: DiagnosedRun, files: DataFiles, catalogue: Catalogue) -> DiagnoseReport:
-    data = data_files(run.recording, files.datasets, run.opened)
+    data = data_files(run.recording, files.datasets, run.opened, Path.cwd())
     seen = explain_success(replace(run.recording, data=data), catalogue, run.log)
     for finding in seen.findings:
         if line := with_source(finding.where, Path.cwd()):

@@ -17,7 +17,8 @@ from reprogate.commands.init.roles import Inputs, PredictedLabels, Roles, find_a
 from reprogate.output.privacy.door import Door
 from reprogate.project.config.targets import TargetConfig
 from reprogate.project.config.variables import reference
-from reprogate.runtime.command_words import FILES, SCRATCH, STDOUT
+from reprogate.project.plugins import load_catalogue
+from reprogate.runtime.command_words import FILES, PYTHONS, SCRATCH, STDOUT
 from reprogate.runtime.redaction import hide_secret_shapes, redact
 from reprogate.runtime.worker.targets.input_files import default_name
 from reprogate.text import one_line
@@ -43,7 +44,10 @@ class Variables:
         return self.door.show_private or bool(_ROUND.fullmatch(value)) or self.door.is_public(value)
 
     def value(self, key: str, value: str) -> str:
-        return value if self.is_public(value) else self._variable(key, value, self.private)
+        return value if self.is_public(value) else self.hidden(key, value)
+
+    def hidden(self, key: str, value: str) -> str:
+        return self._variable(key, value, self.private)
 
     def command_line(self, words: Sequence[str]) -> str:
         return " ".join(map(self._word, ["", *words], words))
@@ -98,6 +102,7 @@ class Draft:
     keys: dict[str, object] = field(default_factory=dict)
     questions: list[str] = field(default_factory=list)
     interpreter: str | None = None
+    timeout: int | None = None
     labels: list[object] = field(default_factory=list)
     data: dict[str, object] = field(default_factory=dict)  # the user's rows, as a [data] table
 
@@ -117,6 +122,8 @@ class Draft:
             for key in TargetConfig.model_fields
             if key in keys and keys[key] != getattr(defaults, key)
         }
+        if self.timeout:
+            document["timeout"] = self.timeout
         document["targets"] = {self.name: target}
         if self.interpreter:
             document["envs"] = {"mine": {"interpreter": self.interpreter}}
@@ -127,21 +134,46 @@ class Draft:
     def _value(self, key: str, value: object) -> object:
         if key in _FROM_THE_RUN:
             value = self.variables.value(key, str(value))
+        if key == "max_batches":
+            return tomlkit.item(value).comment("for a long job; leave it out to train in full")
         if key == "accuracy":  # a pattern reads best with no escapes, if it can do without
             pattern = str(value)
             return tomlkit.string(pattern, literal=pattern.isprintable() and "'" not in pattern)
         return value
 
 
-def make_draft(seen: ObservedRun, roles: Roles | str, taken_names: set[str], door: Door) -> Draft:
+def new_draft(words: Sequence[str], door: Door) -> Draft:
+    variables, name = Variables(door), _program_name(words)
+    name = name if variables.is_public(name) else "script"
+    return Draft(f"{name}-script" if name in load_catalogue().targets else name, variables)
+
+
+def choose_interpreter(words: Sequence[str], variables: Variables) -> tuple[list[str], str | None]:
+    """Return the words, and the Python that they ran on as another machine can find it too.
+
+    That is ``None`` for reprogate's own. A program such as ``make`` takes the one on PATH.
+    """
+    program, *rest = words
+    is_python = bool(re.fullmatch(r"python[\d.]*", Path(program).name))
+    names = [program] if is_python else PYTHONS
+    name, found = next(((each, path) for each in names if (path := shutil.which(each))), ("", None))
+    if found is None:
+        return list(words), None
+    words = ["python" if is_python else program, *rest]
+    if os.path.samefile(Path(found).absolute().parent, Path(sys.executable).parent):
+        return words, None
+    on_path = shutil.which(Path(name).name)
+    if on_path and os.path.abspath(on_path) == os.path.abspath(found):
+        return words, Path(name).name
+    return words, variables.hidden("python", name) if os.path.isabs(name) else name
+
+
+def make_draft(seen: ObservedRun, roles: Roles | str, door: Door) -> Draft:
     """Describe the command as a target. With no ``labels``, it cannot run until it is edited.
 
     A string in place of ``roles`` says why the training file is not known.
     """
-    variables = Variables(door)
-    name = _program_name(seen.words)
-    name = name if variables.is_public(name) else "script"
-    draft = Draft(f"{name}-script" if name in taken_names else name, variables)
+    draft = new_draft(seen.words, door)
     replacements: dict[str, str] = {}
     if isinstance(roles, str):
         draft.questions.append(
@@ -169,6 +201,7 @@ def make_draft(seen: ObservedRun, roles: Roles | str, taken_names: set[str], doo
 
 def _program_name(words: Sequence[str]) -> str:
     """Name the target after its script, its ``-m`` module, or else its first word."""
+    words = words[2].split() or words if words[2:] and words[0] in ("sh", "bash") else words
     script = next((w for w in words if w.endswith((".py", ".ipynb"))), words[0])
     stem = words[2] if words[2:] and words[1] == "-m" else Path(script).stem
     return re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-") or "script"
@@ -263,12 +296,7 @@ def _write_command(seen: ObservedRun, draft: Draft, replacements: dict[str, str]
     if is_notebook(seen.words):
         draft.keys["notebook"] = seen.words[0]
         return
-    program, *rest = seen.words
-    python = shutil.which(program) if re.fullmatch(r"python[\d.]*", Path(program).name) else None
-    if python:
-        program = "python"
-        if not os.path.samefile(Path(python).absolute().parent, Path(sys.executable).parent):
-            draft.interpreter = redact(seen.shown(Path(python).absolute()), home=True)
+    (program, *rest), draft.interpreter = choose_interpreter(seen.words, draft.variables)
     if replacements:
         parts = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
         part = re.compile(rf"""(?<![^\s=,;'"<>|&])(?:{parts})(?![^\s,;'"<>|&])""")

@@ -7,7 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
+from reprogate.api.findings import Where
 from reprogate.api.recording import Recording
 from reprogate.api.stops import Unjudged
 from reprogate.errors import UsageError
@@ -43,13 +45,34 @@ class ObservedRun:
 
     def require_success(self) -> "ObservedRun":
         if self.recording.stop:
-            place = users_line(self.recording.frames, root=self.root)
-            where = f" at {place}" if place else ""
-            raise UsageError(
-                f"the command failed{where}, so nothing was written. Pass one that works in this "
-                f"folder. It said: {one_line(str(self.recording.stop))}"
+            refuse_failure(
+                str(self.recording.stop), users_line(self.recording.frames, root=self.root)
             )
         return self
+
+
+def refuse_failure(message: str, place: Where | None) -> NoReturn:
+    where = f" at {place}" if place else ""
+    raise UsageError(
+        f"the command failed{where}, so nothing was written. Pass one that works in this folder; "
+        f"`reprogate diagnose` explains one that does not. It said: {one_line(message)}"
+    )
+
+
+def portable(command: Sequence[str], root: Path) -> list[str]:
+    """Name the paths inside the project from its folder. One word with spaces is a shell line."""
+    if len(command) == 1 and " " in command[0] and not os.path.exists(command[0]):
+        command = ["sh", "-c", command[0]]
+    inside = re.compile(rf"(?<![^\s='\"]){re.escape(str(root))}(/|$)")
+    words = [inside.sub(lambda found: "" if found[1] else ".", word) for word in command]
+    if "/" in command[0] and "/" not in words[0]:  # or it would be looked for on PATH
+        words[0] = f"./{words[0]}"
+    return words
+
+
+def named_paths(words: Sequence[str], root: Path) -> dict[str, Path]:
+    named = {part: Path(os.path.normpath(root / part)) for part in _parts(words)}
+    return {part: path for part, path in named.items() if not root.is_relative_to(path)}
 
 
 class Runs(contextlib.ExitStack):
@@ -57,8 +80,7 @@ class Runs(contextlib.ExitStack):
 
     def __init__(self, command: Sequence[str], root: Path, writable: Sequence[str]) -> None:
         super().__init__()
-        inside = re.compile(rf"(?<![^\s='\"]){re.escape(str(root))}(/|$)")
-        self._words = [inside.sub(lambda found: "" if found[1] else ".", w) for w in command]
+        self._words = command
         self._root, self._writable = root, writable
         self.hidden: Sequence[Path] = ()
 
@@ -84,8 +106,7 @@ class Runs(contextlib.ExitStack):
                 recording = launch(command, workspace)
         except Unjudged as error:
             raise UsageError(str(error)) from None
-        named = {part: Path(os.path.normpath(root / part)) for part in _parts(words)}
-        named = {part: path for part, path in named.items() if not root.is_relative_to(path)}
+        named = named_paths(words, root)
         # The workspace knows a file by its real path, and the user by the link that leads there.
         links = [each for each in (*named.values(), *root.iterdir()) if each.resolve() != each]
         given = workspace.read().values() if workspace.is_traced else named.values()

@@ -1,14 +1,17 @@
 """``init`` from start to end: observe the command, draft its config, prove that, and write it."""
 
+import math
 import os
 import re
+import time
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reprogate.commands.init.as_it_is import Question, draft_as_it_is
 from reprogate.commands.init.draft import Draft, make_draft
-from reprogate.commands.init.observation import ObservedRun, Runs
+from reprogate.commands.init.observation import ObservedRun, Runs, portable
 from reprogate.commands.init.roles import Roles, assign_roles, find_inputs, is_labelled
 from reprogate.errors import UsageError, require_posix
 from reprogate.gate.request import Request
@@ -17,15 +20,15 @@ from reprogate.gate.steps import run_quietly
 from reprogate.output.privacy.door import Door
 from reprogate.project.config import variables
 from reprogate.project.config.file import FILE_NAME
-from reprogate.project.config.project import load_project, project_of
+from reprogate.project.config.project import Config, load_project, project_of
 from reprogate.project.files import check_writable, write_atomically
-from reprogate.project.plugins import load_catalogue
 from reprogate.project.stored.cell_key import CONTROL
 from reprogate.project.stored.results import Results
 from reprogate.runtime.leftovers import Files, find_leftovers
 from reprogate.text import encodable
 
 FILE = Path(FILE_NAME)
+_RUNS_A_CELL = 5
 _QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.\w+)["']""")
 
 
@@ -38,6 +41,10 @@ class Written:
     proof: Results | None
 
     @property
+    def is_as_is(self) -> bool:
+        return self.proof is not None and self.proof.cells[0].scenario != CONTROL
+
+    @property
     def passes(self) -> bool:
         return self.proof is not None and self.proof.cells[0].outcome == "pass"
 
@@ -48,25 +55,41 @@ def write_starter() -> None:
     write_atomically(FILE, Path(__file__).with_name("starter.toml").read_bytes(), "the config")
 
 
-def write_for_command(
-    command: Sequence[str], writable: Sequence[Path], door: Door, tell: Callable[[str], None]
-) -> Written:
-    """Write the first config that passes the control, or else the likeliest."""
+def write_for_command(question: Question, door: Door, tell: Callable[[str], None]) -> Written:
+    """Write a config for the command as it is or, if its training cannot be seen, for its files."""
     require_posix("init with a command")
     _check_absent()
     root = Path.cwd()
     tell("running your command once, in a workspace that leaves your files as they are")
+    question = replace(question, words=portable(question.words, root))
+    if as_it_is := draft_as_it_is(question, door, tell):
+        chosen = Written(as_it_is[0].toml(), *as_it_is)
+    else:
+        tell("no training could be observed, so it runs again, to see which files it uses")
+        chosen = _guess_from_files(question.words, question.writable, door, tell)
+    variables.remember(root, chosen.draft.variables.private)
+    write_atomically(FILE, encodable(chosen.text).encode(), "the config")
+    return chosen
+
+
+def _guess_from_files(
+    command: Sequence[str], writable: Sequence[Path], door: Door, tell: Callable[[str], None]
+) -> Written:
+    """Return the first config with placeholders that passes the control, or else the likeliest."""
+    root, started = Path.cwd(), time.monotonic()
     with Runs(command, root, list(map(os.path.abspath, writable))) as runs:
-        seen = _without_leftovers(runs.observe(echo=True).require_success(), runs, tell)
+        seen = runs.observe(echo=True).require_success()
+        timeout = math.ceil((time.monotonic() - started) * _RUNS_A_CELL)
+        seen = _without_leftovers(seen, runs, tell)
         door.admit_command(seen.words)
         door.admit_files(seen.files.code)
         door.admit(*committed_files(root, [*seen.named.values(), *seen.read]))
         assigned = assign_roles(seen, runs, tell)
-    taken = set(load_catalogue().targets)
     choices: Sequence[Roles | str] = [assigned] if isinstance(assigned, str) else assigned
-    drafts = [make_draft(seen, roles, taken, door) for roles in choices]
+    drafts = [make_draft(seen, roles, door) for roles in choices]
     tried: list[Written] = []
     for draft in drafts:
+        draft.timeout = timeout if timeout > Config.model_fields["timeout"].default else None
         draft.keys |= {"writable": list(map(str, writable))}
         # Some programs learn only real text, so the user's own rows are the last resort.
         texts = [draft.toml(labels) for labels in draft.labels]
@@ -83,8 +106,8 @@ def write_for_command(
     if not tried:
         tried.append(Written(drafts[0].toml(), drafts[0], None))
     chosen = tried[-1] if tried[-1].passes else tried[0]
-    variables.remember(root, chosen.draft.variables.private)
-    write_atomically(FILE, encodable(chosen.text).encode(), "the config")
+    for cell in chosen.proof.cells if chosen.proof else ():
+        cell.fault, cell.provoked = None, ""  # it works on its own files, so the guess is at fault
     return chosen
 
 

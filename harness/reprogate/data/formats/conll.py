@@ -14,7 +14,7 @@ from reprogate.data.content import Content, Text
 from reprogate.data.guess.header import names_in
 from reprogate.data.lists import are_tags, grouped, marked, mask_of
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, Progress, Table
+from reprogate.data.table import Edit, Progress, RowSource, Table
 
 _DOCUMENT = "-DOCSTART-"
 _LONGEST_SENTENCE = 150  # on average; longer runs of lines are a table with gaps
@@ -137,7 +137,7 @@ def _column(fields: pyarrow.Array, column: int, starts: pyarrow.Array) -> pyarro
 
 
 @dataclass(frozen=True)
-class _ConllSource:
+class _ConllSource(RowSource):
     text: Text
     all_lines: pyarrow.Array
     at: pyarrow.Array  # each token's line, from 0

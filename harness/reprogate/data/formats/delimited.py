@@ -25,7 +25,7 @@ from reprogate.data.formats import label_first
 from reprogate.data.formats.dialect import LINE_END, SAMPLE_RECORDS, Dialect, check_width, sniff
 from reprogate.data.guess.header import find_start, names_in
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, Progress, Table
+from reprogate.data.table import Edit, Progress, RowSource, Table
 from reprogate.text import counted
 
 _CHUNK = 1 << 20
@@ -221,7 +221,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass
-class _DelimitedSource:
+class _DelimitedSource(RowSource):
     """Maps rows back to their line numbers and original bytes."""
 
     text: Text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
 import re
 from collections import Counter
@@ -15,7 +16,18 @@ from reprogate.data import limits
 from reprogate.data.content import Content, Text
 from reprogate.data.guess.header import names_in
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import NAME, Edit, Progress, Table, as_text, edit_value, strings
+from reprogate.data.table import (
+    NAME,
+    Changes,
+    Edit,
+    Progress,
+    RowSource,
+    Table,
+    as_text,
+    edit_value,
+    like,
+    strings,
+)
 
 # The start of JSON, even below a code fence or a comment, which is then reported as invalid.
 _START = re.compile(
@@ -107,6 +119,20 @@ def _leaves(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
+def _set(record: Any, path: str, new: str | None) -> None:
+    """Replace the value that ``_leaves`` gives under this name."""
+    for key in list(record) if isinstance(record, dict) else range(len(record)):
+        if str(key) == path:
+            record[key] = like(record[key], new)
+        elif path.startswith(f"{key}.") and isinstance(record[key], dict):
+            _set(record[key], path.removeprefix(f"{key}."), new)
+
+
+def _holds(document: Any, record: Any) -> bool:
+    parts = list(document.values()) if isinstance(document, dict) else [document]
+    return any(record is p or (isinstance(p, list) and p and record is p[0]) for p in parts)
+
+
 def _parse(text: Text, content: str, options: ReadOptions, progress: Progress) -> _JsonSource:
     format = options.format
     try:
@@ -121,12 +147,16 @@ def _parse(text: Text, content: str, options: ReadOptions, progress: Progress) -
     if options.split and not isinstance(document, dict):
         limits.pick_split([], options.split)
     if isinstance(document, list):
-        return _JsonSource(text, document, partial(_lines_in_array, content), list)
+        return _JsonSource(
+            text, document, partial(_lines_in_array, content), list, document=document
+        )
     is_row = isinstance(document, dict) and isinstance(document.get("text"), str)
     unwrapped = _unwrap(document, options) if isinstance(document, dict) and not is_row else None
     if unwrapped:
         records, wrap, names = unwrapped
-        return _JsonSource(text, records, lambda: [None] * len(records), wrap, names)
+        return _JsonSource(
+            text, records, lambda: [None] * len(records), wrap, names, document=document
+        )
     one_record = isinstance(document, dict) and names_in(list(document), options) > 0
     if document is not None and not one_record:
         raise limits.Unreadable("is JSON that holds no list of records. Save one object a row.")
@@ -224,13 +254,14 @@ def _lines_in_array(content: str) -> list[int]:
 
 
 @dataclass
-class _JsonSource:
+class _JsonSource(RowSource):
     text: Text
     records: list[Any]
     all_lines: Callable[[], Sequence[int | None]]
     wrap: _Wrap | None  # None for JSON Lines
     names: list[str] | None = None
     written: Sequence[str] = ()
+    document: Any = None
     paths: list[str] | None = None
     counts: Counter[str] = field(default_factory=Counter)  # of the records that have each path
 
@@ -253,6 +284,18 @@ class _JsonSource:
                 lines.append(record if isinstance(self.records[row], _Broken) else encode(record))
         content = "".join(f"{line}\n" for line in lines)
         return self.text.encode(content.encode(errors="backslashreplace").decode())
+
+    def changed(self, rows: int, changes: Changes) -> bytes:
+        """Unlike ``dump``, keep all that surrounds the records."""
+        document, records = copy.deepcopy((self.document, self.records))
+        for (row, column), new in changes.items():
+            _set(records[row], (self.paths or [])[column], new)
+        if self.wrap is not None and not _holds(document, records[0]):  # it has columns
+            document = self.wrap(records)
+        lines = [json.dumps(document)]
+        if self.wrap is None:
+            lines = [each if isinstance(each, _Broken) else json.dumps(each) for each in records]
+        return self.text.encode("".join(f"{line}\n" for line in lines))
 
     def _edit(self, value: Any, row: int, path: str, edit: Edit) -> Any:
         prefix = f"{path}." if path else ""

@@ -10,7 +10,8 @@ import pyarrow.parquet
 
 from reprogate.data import limits
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import Edit, RowSource, Table, as_text, edit_value, strings
+from reprogate.data.table import Changes, Edit, RowSource, Table, as_text, edit_value, like, strings
+from reprogate.errors import UsageError
 
 
 def read(raw: bytes, options: ReadOptions) -> Table:
@@ -67,6 +68,24 @@ class _ParquetSource(RowSource):
         if edit is not None:
             columns = [self._edit(table, index, rows, edit) for index in range(table.num_columns)]
             table = pyarrow.table(columns, names=table.column_names)
+        return self._written(table)
+
+    def changed(self, rows: int, changes: Changes) -> bytes:
+        table = self.table
+        for index in {column for _, column in changes}:
+            values = table.column(index).to_pylist()
+            for (row, column), new in changes.items():
+                if column == index:
+                    values[row] = like(values[row], new)
+            try:
+                array = pyarrow.array(values, table.column(index).type, from_pandas=True)
+            except pyarrow.ArrowException:
+                raise UsageError("the type of its column does not allow it") from None
+            table = table.set_column(index, table.field(index).with_nullable(True), array)
+        return self._written(table)
+
+    @staticmethod
+    def _written(table: pyarrow.Table) -> bytes:
         sink = pyarrow.BufferOutputStream()
         pyarrow.parquet.write_table(table, sink)
         return bytes(sink.getvalue())

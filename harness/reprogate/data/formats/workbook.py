@@ -16,7 +16,7 @@ from reprogate.data import limits
 from reprogate.data.formats.dialect import SAMPLE_RECORDS
 from reprogate.data.guess.header import find_start
 from reprogate.data.options import ReadOptions
-from reprogate.data.table import NAME, Edit, Table, as_text, edit_value, strings
+from reprogate.data.table import NAME, Edit, RowSource, Table, as_text, edit_value, strings
 from reprogate.errors import unknown
 from reprogate.text import counted
 
@@ -95,7 +95,7 @@ def _int_if_whole(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _SheetSource:
+class _SheetSource(RowSource):
     sheet: str
     grid: list[list[Any]]
     head: int

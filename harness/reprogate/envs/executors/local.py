@@ -35,11 +35,14 @@ if TYPE_CHECKING:
 _MOST_IDLE_SERVERS = 12  # each holds an imported framework
 _BYTECODE_SAMPLE = 40
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
-WORKER_ENVIRON = {
-    # One thread a cell keeps results bit-identical, and the imports safe to fork from.
+# One thread a cell keeps results bit-identical, and the imports safe to fork from.
+REPEATABLE = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")},
     "TOKENIZERS_PARALLELISM": "false",
     "PYTHONHASHSEED": "0",
+}
+WORKER_ENVIRON = {
+    **REPEATABLE,
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8:backslashreplace",
     **TELEMETRY_OFF,

@@ -18,6 +18,7 @@ _KINDS = ("command", "steps", "function", "notebook")
 _NO_PROGRAM = {"model": {"model", "source"}, "encoder": {"encoder"}}  # with the keys allowed
 _FOR_PROGRAMS = {"format", "separator", "header", "columns", "accuracy", "warm"}
 _FOR_PREDICTIONS = {"predictions_format", "predictions_column"}
+_FOR_COMMANDS_AS_THEY_ARE = {*_KINDS, "max_batches", "refusal", "verify_device", "requires"}
 _MOST_LABELS = 1000
 
 
@@ -25,13 +26,15 @@ class TargetConfig(ConfigTable):
     """Training code, or an exported model. With neither, it names a plugin's target."""
 
     command: str | None = None
-    """Split like a shell line and run without a shell, in the config's folder."""
+    """Run in the config's folder. With {train}, it is split like a shell line, and has no shell."""
     steps: list[str] | None = Field(default=None, min_length=1)
     """Several commands, run in turn."""
     function: str | None = None
     """``module:fit``, where ``fit(train, device)`` returns a function from texts to labels."""
     notebook: str | None = None
     """A Jupyter notebook, run from top to bottom. It reads and writes fixed paths."""
+    max_batches: int | None = Field(default=None, ge=1)
+    """For a command as it is: the batches after which each training pass ends."""
     model: str | None = Field(default=None, min_length=1)
     """An exported model: its folder, one ONNX file in that, or a hub name."""
     source: str | None = Field(default=None, min_length=1)
@@ -87,8 +90,18 @@ class TargetConfig(ConfigTable):
         return bool(self.model_fields_set.intersection(_KINDS))
 
     @property
+    def is_as_is(self) -> bool:
+        """Whether it is a program that runs on its own files, since it is given none."""
+        return self.is_program and not self.function and not any(map(self.uses, FILES))
+
+    @property
     def commands(self) -> list[list[str]]:
         """The words of its command, or of each of its steps."""
+        if self.is_as_is:
+            lines = self.steps or ([] if self.command is None else [self.command])
+            return [
+                ["sh", "-c", s] if _needs_shell(s) else split_command(s, "a command") for s in lines
+            ]
         if self.command is not None:
             return [split_command(self.command, "`command`")]
         return [split_command(each, f"step {n}") for n, each in enumerate(self.steps or (), 1)]
@@ -197,7 +210,17 @@ class TargetConfig(ConfigTable):
             raise ValueError("fixed paths are for a `command`; a `function` gets a DataFrame")
         if self.function and (other := given & (_FOR_PROGRAMS | _FOR_PREDICTIONS)):
             raise ValueError(f"`{min(other)}` is for a `command`; a `function` gets a DataFrame")
-        if given and not self.function:
+        if self.is_as_is:
+            if other := given - _FOR_COMMANDS_AS_THEY_ARE:
+                raise ValueError(
+                    f"`{min(other)}` describes rows that reprogate writes: put {{train}} in "
+                    "`command`, or set `train` to the path that it reads"
+                )
+            if not all(self.commands):
+                raise ValueError("a command is empty. Write the one that trains")
+        elif "max_batches" in given:
+            raise ValueError("`max_batches` is for a command as it is, with no {train}")
+        elif given and not self.function:
             self._check_inputs()
             self._check_outputs()
         return self
@@ -261,6 +284,14 @@ _QUOTED = r"""(?:'[^']*'|"(?:\\.|[^"\\])*")"""
 _CONTINUED = re.compile(rf"({_QUOTED})|\\\r?\n|(\\.)", re.DOTALL)
 # A line that starts with a flag or a placeholder can only go on with the line above it.
 _NEW_COMMAND = re.compile(r"[\r\n]\s*[^\s{-]")
+
+
+def _needs_shell(line: str) -> bool:
+    """Say whether a line has operators, variables or patterns, or starts by setting a variable."""
+    bare = re.sub(
+        _QUOTED, lambda found: "$" * ("$" in found[0] and found[0][0] == '"'), line, flags=re.DOTALL
+    )
+    return bool(re.search(r"[|&;<>()$`*~]|^\s*\w+=", bare) or _NEW_COMMAND.search(bare.strip()))
 
 
 def split_command(line: str, name: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from reprogate.api.stages import Stages
 from reprogate.project.documents import Document, Part
 from reprogate.project.stored.cell_key import CellKey
 from reprogate.project.stored.predictions import Marks, Predictions, Tally
@@ -20,6 +21,8 @@ class Recorded(Part):
     classes: Tally | None = None
     marks: Marks | None = None
     predictions: dict[str, Predictions] = {}
+    run: Stages | None = None
+    """For `own-run`: digests and counts of each stage."""
     data: str | None = None
     """The name of the data file that is part of the id."""
     versions: dict[str, str | None] = {}

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 CONTROL = "clean-training"
+OWN_RUN = "own-run"  # the control of a command as it is
 CURRENT = "current"
 CPU = "cpu"
 

@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
+from reprogate.api.account import Summary
 from reprogate.api.cell import STEPS, UNJUDGED
 from reprogate.api.findings import Where
+from reprogate.api.stages import Difference, Stages
 from reprogate.api.tasks import TASKS
 from reprogate.project.documents import Document, Part
 from reprogate.project.stored.cell_key import CellKey
@@ -94,6 +96,12 @@ class CellResult(Part):
     """On the same rows."""
     predictions: dict[str, Predictions] = Field(default={}, exclude_if=lambda each: not each)
     """Those of an exported model, by file."""
+    account: list[Summary] = Field(default=[], exclude_if=lambda each: not each)
+    """For `own-run`: what became of the rows and the weights."""
+    runs: list[Stages] = Field(default=[], exclude_if=lambda each: not each)
+    """For `own-run`: digests and counts of each stage, and of any reruns that tested a fall."""
+    first_difference: Difference | None = None
+    """For `own-run`, if it is red: against the baseline, or else the first environment."""
     log: str = ""
     """The end of its output."""
 

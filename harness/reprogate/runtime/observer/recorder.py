@@ -15,7 +15,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from types import FrameType, ModuleType, TracebackType
+from types import CodeType, FrameType, ModuleType, TracebackType
 from typing import Any
 
 from reprogate.api.digests import Digests
@@ -28,6 +28,8 @@ _OWN_FILES = (os.path.dirname(__file__), _WRAPPER_FILE, "<string>")
 _STARTS_FORKS = os.path.join("reprogate", "runtime", "worker", "forked.py")
 _AT_ONCE = 32  # so many events of each site are written as they come: the process may be killed
 _BATCH = 64
+_MOST_STACKS = 1000
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _MOST_BYTES = 256 << 20
 
 _Hook = Callable[..., Any]
@@ -65,7 +67,7 @@ class EventLog:
                 site = self._sites[kind, stack] = len(self._sites)
                 name = f"{kind.__module__}.{kind.__qualname__}"
                 self._waiting.append(json.dumps(["site", site, name, [*map(_with_source, stack)]]))
-            self._waiting.append(json.dumps([site, vars(event)], separators=(",", ":")))
+            self._waiting.append(_encode([site, vars(event)]))
             self._counts[site] += 1
             if self._is_fork or self._counts[site] <= _AT_ONCE or len(self._waiting) >= _BATCH:
                 self._flush()
@@ -104,6 +106,7 @@ class ProcessRecorder:
         self._log = log
         self._is_stopped = False
         self._is_paused: Callable[[], bool] | None = None
+        self._stacks: dict[tuple[int, ...], tuple[Stack, list[CodeType]]] = {}
         self._replaced: dict[int, _Hook] = {}
 
     def start(self, attach: _Hook, module: ModuleType) -> None:
@@ -118,10 +121,26 @@ class ProcessRecorder:
             self._log.add(event, self.stack() if stack is None else stack)
 
     def stack(self) -> Stack:
-        frames: list[StackFrame] = []
+        """A line's number is slow to find, so each stack is built once."""
+        places: list[int] = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            places += id(frame.f_code), frame.f_lasti
+            frame = frame.f_back
+        known = self._stacks.get(key := tuple(places))
+        if known is None:
+            if len(self._stacks) >= _MOST_STACKS:
+                self._stacks.clear()
+            known = self._stacks[key] = self._built_stack()
+        return known[0]
+
+    def _built_stack(self) -> tuple[Stack, list[CodeType]]:
+        """Return its code too, which must live for as long as its id is a key."""
+        frames, codes = list[StackFrame](), []
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
             code = frame.f_code
+            codes.append(code)
             if code is ProcessRecorder.call.__code__:
                 frames.clear()  # so far they were the adapter's own
             elif code.co_filename.endswith(_STARTS_FORKS):
@@ -129,7 +148,7 @@ class ProcessRecorder:
             elif not code.co_filename.startswith(_OWN_FILES):
                 frames.append(StackFrame(code.co_filename, frame.f_lineno, code.co_name))
             frame = frame.f_back
-        return tuple(reversed(frames))
+        return tuple(reversed(frames)), codes
 
     def wrap(self, owner: object, name: str, before: _Hook) -> Any:
         found = vars(owner).get(name) or getattr(owner, name)

@@ -24,10 +24,10 @@ SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 _observer: _Observer | None = None
 
 
-def variables(environ: Mapping[str, str], folder: str) -> dict[str, str]:
+def variables(environ: Mapping[str, str], folder: str, key: str) -> dict[str, str]:
     """Return the variables that make every Python process record to ``folder``."""
     path = os.pathsep.join(filter(None, [SITE, environ.get("PYTHONPATH")]))
-    return {"PYTHONPATH": path, FOLDER: folder, KEY: os.urandom(16).hex()}
+    return {"PYTHONPATH": path, FOLDER: folder, KEY: key}
 
 
 def start(imported: Container[str] = sys.modules) -> None:

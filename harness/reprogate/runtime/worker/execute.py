@@ -18,6 +18,7 @@ from reprogate.api.declarations import declared, name_of
 from reprogate.api.intake import Intake
 from reprogate.api.recording import Process
 from reprogate.api.scenario import Scenario
+from reprogate.api.scenario import scenario as declare
 from reprogate.api.stops import Fail, Skip, Unjudged, describe
 from reprogate.api.target import Exported, Target
 from reprogate.api.tasks import make_task
@@ -39,6 +40,12 @@ COULD_NOT_ANSWER = 119
 _LONGEST_MESSAGE = 4000
 _CURVE_POINTS = 200
 _MOST_SEARCHES = 3  # hiding a checkpoint may bring a cache of features to light
+
+
+@declare("as-it-is")
+def _run_once(cell: Cell) -> None:
+    """The controller judges a command as it is, so here it only runs."""
+    cell.train((), ())
 
 
 def execute(launch: Launch, task: WorkerTask, folder: Path) -> NoReturn:
@@ -84,11 +91,13 @@ def _answer(launch: Launch, task: WorkerTask, folder: Path) -> Answer:
         return answer
     for _ in range(_MOST_SEARCHES if task.get("is_control") else 0):
         passed = answer["outcome"] == "pass"
-        suspects = program.rewritten if passed else program.others
+        suspects = program.suspects(passed)
         if not (cell and suspects and program.hide_leftovers(suspects, cell.train_aside)):
             break
         answer, cell = _judge(launch, task, folder, program)
-    if task.get("is_control") and answer.get("kind") == Fail.kind and program.others:
+    if program.packed:
+        answer["packed"] = program.packed
+    elif task.get("is_control") and answer.get("kind") == Fail.kind and program.others:
         read = f"it read {', '.join(map(os.path.relpath, program.others[:3]))}"
         answer["detail"] = "; ".join(filter(None, [answer.get("detail"), read]))
     return {**answer, **program.account()}
@@ -102,15 +111,16 @@ def _judge(
         if "modules" in task:
             found = list(filter(is_installed, task["modules"]))
             return {**_passed(None), "installed": found}, None
-        if program and "scenario" not in task:
+        as_is = task.get("as_is")
+        if program and not as_is and "scenario" not in task:
             return {**_passed(None), "features": program.features()}, None
-        scenario: Scenario = _find(task["scenario"], "reprogate_scenarios")
+        scenario: Scenario = _run_once if as_is else _find(task["scenario"], "reprogate_scenarios")
         target = _target(task, program)
         on_gpu = DeviceCheck(launch, task) if task["device"] != "cpu" else None
         if on_gpu and target:
             target = on_gpu.watched(target)
-        if target and task.get("is_observed"):
-            target = observed(launch, target, processes)
+        if target and (as_is or task.get("is_observed")):
+            target = observed(launch, target, processes, as_is)
         _check_installed(scenario)
         if target:
             _check_installed(target)

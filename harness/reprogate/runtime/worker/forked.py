@@ -73,7 +73,9 @@ class Forker:
     def _why_not(self, first: Path) -> str | None:
         then = self.warmth["environ"]
         if startup.FOLDER in os.environ:  # the child inherits the observer from this process
-            then = then | startup.variables(then, os.environ[startup.FOLDER])
+            then = then | startup.variables(
+                then, os.environ[startup.FOLDER], os.environ[startup.KEY]
+            )
         changed = {name for name, _ in then.items() ^ os.environ.items()} - set(_READ_LATE)
         if changed:
             return f"the scenario sets {min(changed)}"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from reprogate.api.digests import Digests
-from reprogate.api.events import DeviceUsed, Stack
-from reprogate.api.findings import Where
+from reprogate.api.events import DeviceUsed
 from reprogate.api.observation import Observation
 from reprogate.api.recording import DataFile, Process, Recording
 from reprogate.api.stops import Stopped, Unjudged
@@ -20,12 +20,14 @@ from reprogate.runtime.command_words import target_package
 from reprogate.runtime.cuda import busy_gpus
 from reprogate.runtime.observer import startup
 from reprogate.runtime.observing import declared_by, observing, read_processes
-from reprogate.runtime.places import frame_in_notebook, users_line
-from reprogate.runtime.protocol import Launch, OwnTarget, WorkerTask
+from reprogate.runtime.places import line_in_stack
+from reprogate.runtime.protocol import AsIs, Launch, OwnTarget, WorkerTask
 
 
 @contextlib.contextmanager
-def recorded(launch: Launch, scratch: Path, whole_run: bool = False) -> Iterator[list[Process]]:
+def recorded(
+    launch: Launch, scratch: Path, whole_run: bool = False, as_is: AsIs | None = None
+) -> Iterator[list[Process]]:
     """Yield a list that holds the block's processes once it has ended. Such blocks may nest."""
     processes: list[Process] = []
     folder = Path(os.environ.get(startup.FOLDER) or scratch / "observed")
@@ -34,21 +36,21 @@ def recorded(launch: Launch, scratch: Path, whole_run: bool = False) -> Iterator
             if startup.FOLDER not in os.environ:
                 folder.mkdir()
                 stack.enter_context(
-                    observing(folder, launch["observers"], launch["sources"], whole_run)
+                    observing(folder, launch["observers"], launch["sources"], whole_run, as_is)
                 )
             yield processes
     finally:
         processes += read_processes(folder)
 
 
-def observed(launch: Launch, target: Target, failed: list[Process]) -> Target:
+def observed(launch: Launch, target: Target, failed: list[Process], as_is: AsIs | None) -> Target:
     """Wrap a target so that ``failed`` holds the processes of its last training, if that raised."""
 
     def train(job: Job) -> Training:
         failed.clear()
         processes: list[Process] = []
         try:
-            with recorded(launch, job.scratch) as processes:
+            with recorded(launch, job.scratch, bool(as_is), as_is) as processes:
                 return target.train(job)
         except Exception:
             failed.extend(processes)
@@ -72,15 +74,8 @@ def watch(
         digests = Digests(os.environ[startup.KEY])
         train()
 
-    def where(stack: Stack) -> Where | None:
-        frames = []
-        for frame in stack:
-            if frame.source and own and own["notebook"]:
-                frames.append(frame_in_notebook(Path(own["notebook"]), frame.line, frame.source))
-            else:
-                frames.append((frame.file, frame.line))
-        return users_line(frames, target_package(own))
-
+    notebooks = [Path(own["notebook"])] if own and own["notebook"] else []
+    where = functools.partial(line_in_stack, notebooks, Path.cwd(), own=target_package(own))
     detectors = [each for _, each in declared_by(launch["observers"], "reprogate_detectors")]
     data = []
     if followed:

@@ -6,14 +6,17 @@ Arrays are NumPy's or torch's, and only what both have is used.
 from __future__ import annotations
 
 import itertools
+import math
 import os
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reprogate.api import events
 from reprogate.api.observation import Recorder
+from reprogate.api.stages import check
 from reprogate.runtime.observer.rows.arrays import Filler, Ids, SeenDigests, positions, real_part
 from reprogate.runtime.observer.rows.samples import Sampler, Tokens, word_starts
 from reprogate.runtime.observer.rows.surroundings import callers_variables
@@ -24,6 +27,8 @@ _MOST_TAGS = 200
 _MOST_NEARBY = 6
 _MOST_SEARCHES = 16
 _ROWS_AN_EVENT = 512
+_NO_SETTINGS = ("lr", "initial_lr", "random_state", "verbose", "n_jobs", "foreach", "fused")
+_MOST_MET = 100_000
 _IGNORED = -100
 _numbers = itertools.count()
 
@@ -188,9 +193,22 @@ class Fit:
         self.batches = 0  # since its state was known
         self._recorder = recorder
         self._seen = SeenDigests()
+        self._met: set[int] = set()
         self._waiting: events.Batch | None = None
         self._stack: events.Stack = ()
         self._at = 0.0
+
+    def count_if_met(self, tokens: TokenRows | None, batch: events.Batch) -> bool:
+        """Only count a batch whose rows have all come before, padded alike, as in a later epoch."""
+        if not (tokens and len(tokens.parts) == 1 and batch.task == SINGLE and batch.labels):
+            return False
+        rows = set(map(hash, zip(map(tuple, tokens.parts[0]), batch.labels)))
+        if rows <= self._met and len(batch.labels) == len(tokens.parts[0]):
+            self.batches, self._at = self.batches + 1, time.time()
+            return True
+        if len(self._met) < _MOST_MET:
+            self._met |= rows
+        return False
 
     def add(self, batch: events.Batch, stack: events.Stack) -> None:
         self.batches += 1
@@ -223,6 +241,19 @@ class Fit:
             waiting.nearby[name] += [values[at] for at in new]
         if len(waiting.rows) >= _ROWS_AN_EVENT:
             self._flush()
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """Record the plain ones among an optimizer's or an estimator's settings."""
+        plain: dict[str, Any] = {}
+        for name, value in settings.items():
+            is_own = name.startswith("_") or name.endswith("_") or name in _NO_SETTINGS
+            if type(value) in (int, float) and math.isfinite(value) and not is_own:  # type: ignore[arg-type]
+                plain[name] = value
+            elif (value is None or type(value) is bool) and not is_own:
+                plain[name] = str(value)
+            elif type(value) is str and not is_own:
+                plain[name] = f"#{check(value)}"
+        self._recorder.record(events.Configured(self.number, plain), ())
 
     def reach(self, state: int | None) -> None:
         """Note the state that the batches so far have led to."""

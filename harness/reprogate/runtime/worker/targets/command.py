@@ -37,11 +37,14 @@ from reprogate.system.venv import first_on_path
 
 _MOST_PREDICTION_BYTES = 256 * 1024**2
 _OBSERVER = startup.SITE + os.pathsep
+_SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 _FILES_SHOWN = 5
 _SCRATCH_FOLDER = "scratch"
 
 
-def train(settings: OwnTarget, job: Job, workspace: Workspace, forker: Forker | None) -> Training:
+def train(
+    settings: OwnTarget, job: Job, workspace: Workspace, forker: Forker | None, log: Sink
+) -> Training:
     """Write the program's files, run it, and read what it gives back.
 
     ``forker``, if given, starts its first Python step from this process's imports.
@@ -50,12 +53,12 @@ def train(settings: OwnTarget, job: Job, workspace: Workspace, forker: Forker | 
     scratch.mkdir()  # empty, since programs refuse an output folder that is not
     paths = _place_files(settings, job, workspace)
     values = {**paths, "device": job.device, "scratch": scratch}
-    echo = [] if job.is_aside else [sys.stderr.buffer.write]
+    echo = [log] if job.is_aside else [log, sys.stderr.buffer.write]
     with contextlib.ExitStack() as stack:
         to_file = fixed.get("predictions") == STDOUT
         stdout = [stack.enter_context(paths["predictions"].open("wb")).write] if to_file else []
         endings = _run_steps(settings, values, workspace, stdout, echo, forker)
-    unread = not workspace.was_read(paths["train"])
+    unread = "train" in settings["uses"] and not workspace.was_read(paths["train"])
     if unread and "train" in fixed:
         raise Unjudged(
             f"the command never read {fixed['train']}, so it did not train on the scenario's rows. "
@@ -135,13 +138,15 @@ def _run_steps(
         steps = [[sys.executable, run_notebook.__file__, str(folder / notebook)]]
     environ = {**os.environ, **first_on_path(Path(sys.executable), os.environ), "PWD": str(folder)}
     environ["PYTHONFAULTHANDLER"] = "1"  # a crash in native code then shows the line that called it
+    if "train" not in settings["uses"]:  # its two streams are read as one
+        environ.setdefault("PYTHONUNBUFFERED", "1")
     endings = []
     for number, words in enumerate(steps, 1):
         filled = [PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words]
         if filled[0] in PYTHONS:  # beside /usr/bin/python3.12 they may be another
             filled[0] = sys.executable
         if startup.FOLDER in environ:  # `env PYTHONPATH=src python` would shut the observer out
-            filled = [re.sub("^PYTHONPATH=", lambda m: m[0] + _OBSERVER, w) for w in filled]
+            filled = [_SETS_PATH.sub(lambda m: m[0] + _OBSERVER, w) for w in filled]
         body = None
         if forker and python_program(words):
             body, forker = forker.body_for(filled, folder), None

@@ -13,10 +13,28 @@ from reprogate.api.stops import Fail, Unjudged
 from reprogate.api.target import Job, Training
 from reprogate.runtime.leftovers import Files, find_leftovers
 from reprogate.runtime.observer import startup
-from reprogate.runtime.protocol import Account, Launch, OwnTarget, WorkerTask
+from reprogate.runtime.observer.adapters.python import DATA_SUFFIXES
+from reprogate.runtime.observing import trained_in
+from reprogate.runtime.output import LOG_BYTES, Excerpt
+from reprogate.runtime.packing import pack_run, unpack
+from reprogate.runtime.protocol import Account, AsIs, Launch, OwnTarget, PackedRun, WorkerTask
 from reprogate.runtime.worker.forked import Forker
 from reprogate.runtime.worker.targets import command, function
 from reprogate.runtime.workspace import Workspace
+
+_SETTINGS = (
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".ini",
+    ".cfg",
+    ".md",
+    ".pos",
+    ".neg",
+    ".xls",
+    ".zip",
+    ".lock",
+)
 
 
 def writable_in(task: WorkerTask) -> list[str]:
@@ -24,6 +42,20 @@ def writable_in(task: WorkerTask) -> list[str]:
     ours = (os.environ.get(name) for name in (startup.FOLDER, "PYTHONPYCACHEPREFIX"))
     record = task["warmth"]["record"] if "warmth" in task else None
     return [*task["writable"], *filter(None, (*ours, record))]
+
+
+def _set_up(as_is: AsIs, workspace: Workspace) -> None:
+    for number, (name, content) in enumerate(as_is["replaced"].items()):
+        (workspace.folder / f"{number}.rows").write_bytes(unpack(content))
+        workspace.place(Path.cwd() / name, workspace.folder / f"{number}.rows")
+    for name, value in as_is["environ"].items():
+        os.environ.pop(name, None)
+        os.environ.update({} if value is None else {name: value})
+
+
+def _is_text(file: Path) -> bool:
+    """Say whether a file's name is that of rows or of settings."""
+    return not file.suffix or file.name.lower().endswith((*DATA_SUFFIXES, *_SETTINGS))
 
 
 class StartAgain(Unjudged):
@@ -40,6 +72,8 @@ class UsersProgram:
         self.forker = Forker(task["warmth"], launch["path"]) if is_warm else None
         self._launch, self._task, self._own = launch, task, own
         self._rows = [Path.cwd() / path for path in own["files"].values()]
+        self.packed: PackedRun | None = None
+        self._has_trained = False
         self._is_searching = False
         self._was_mostly_imports = False
 
@@ -48,11 +82,19 @@ class UsersProgram:
         """The user's files that it read, apart from its code and its rows."""
         return list(dict.fromkeys(file for run in self.runs for file in run.others))
 
-    @property
-    def rewritten(self) -> list[Path]:
-        """Those of them that it also wrote."""
+    def suspects(self, has_passed: bool) -> list[Path]:
+        """List those of them that an earlier run may have left."""
         written = {file for run in self.runs for file in run.written}
-        return [file for file in self.others if file in written]
+        if "as_is" not in self._task:
+            return [file for file in self.others if file in written or not has_passed]
+        # Each experiment may take a whole run, so what people write themselves is not tried.
+        skipped_training = has_passed and not self._has_trained
+        return [
+            file
+            for file in self.others
+            if file in written
+            or (Path.cwd() in file.parents and (skipped_training or not _is_text(file)))
+        ]
 
     def account(self) -> Account:
         return Account(
@@ -74,6 +116,9 @@ class UsersProgram:
         with Workspace(job.scratch, writable_in(self._task)) as workspace:
             for path in self.hidden:
                 workspace.hide(path)
+            as_is, printed = self._task.get("as_is"), Excerpt(*LOG_BYTES)
+            if as_is:
+                _set_up(as_is, workspace)
             forker = self.forker
             if self._is_searching and any(map(os.path.isdir, self.hidden)):
                 # A library that misses a hidden folder must not ask a hub for one of that name.
@@ -84,11 +129,15 @@ class UsersProgram:
                     reply, losses = function.call(self._own, job, self._launch, workspace, forker)
                     training = Training(reply["predictions"], losses, device=reply["device"])
                 else:
-                    training = command.train(self._own, job, workspace, forker)
+                    training = command.train(self._own, job, workspace, forker, printed.add)
                 succeeded = True
                 return training
             finally:
                 self.runs.append(Files.of(workspace, succeeded, self._rows))
+                if as_is and not self._is_searching:
+                    folder = Path(os.environ[startup.FOLDER])
+                    self.packed = pack_run(folder, workspace, printed.content())
+                    self._has_trained = trained_in(folder)
                 if self.forker and not self.forker.refusal:
                     importing = os.path.getmtime(self.forker.warmth["record"]) - started
                     self._was_mostly_imports = importing > max(time.time() - started, 2) / 2

@@ -118,6 +118,7 @@ class _Estimators:
         batch.task = _task(batch.labels, are_scores)
         if method != "partial_fit" or model not in self._fits:
             self._fits[model] = batches.Fit(self._recorder, None)
+            self._fits[model].configure(vars(model))
         self._fits[model].add(batch, self._recorder.stack())
         self._fits[model].reach(self._state(model))
         if method != "partial_fit":

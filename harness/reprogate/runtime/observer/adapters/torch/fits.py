@@ -54,8 +54,8 @@ class Fits:
         self.cost += len(named)
         return self.weights.record(type(modules[-1]()).__name__, readable(named)) if named else None
 
-    def train(self, modules: Modules, batch: events.Batch, stack: events.Stack) -> None:
-        """Add a batch whose step is still to come."""
+    def for_batch(self, modules: Modules) -> Fit:
+        """Return the fit that is to get a batch whose step is still to come."""
         key = tuple(id(each()) for each in modules)
         known, fit = self._fits.get(key, ((), None))
         if fit is None or not fit.batches or any(each() is None for each in known):
@@ -69,9 +69,9 @@ class Fits:
                 self._parameters.clear()
             self._fits[key] = modules, fit
             self._parameters[key] = [(name, weakref.ref(each)) for name, each in _named(modules)]
-        fit.add(batch, stack)
         self._latest = fit
         self.batches += 1
+        return fit
 
     def settle(self) -> None:
         """Record where training has led, before the weights are used or replaced."""
@@ -113,6 +113,7 @@ class Fits:
             self._started.add(optimizer)
             started.fit, started.has_state = self._latest.number, any(optimizer.state.values())
             self._recorder.record(started)
+            self._latest.configure(optimizer.param_groups[0])
 
 
 def describe_groups(groups: Sequence[Any]) -> tuple[float | None, int]:

@@ -353,8 +353,10 @@ class _Follower:
 
     def _train(self, batch: _Batch) -> None:
         self._training_lines.update(batch.lines)
-        self._read_rows(batch)
-        self.fits.train(batch.modules, batch.event, batch.stack)
+        fit = self.fits.for_batch(batch.modules)
+        if not fit.count_if_met(batch.tokens, batch.event):
+            self._read_rows(batch)
+            fit.add(batch.event, batch.stack)
 
     def _predict(self, batch: _Batch) -> None:
         if batch.is_read:

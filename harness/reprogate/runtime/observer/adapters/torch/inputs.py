@@ -42,7 +42,7 @@ class InputChecks:
     def embedding(self, model: Any, embedding: Any, ids: Any) -> None:
         if not has_values(ids) or ids.is_floating_point():
             return
-        lowest, highest = int(ids.min()), int(ids.max())
+        lowest, highest = map(int, ids.aminmax())
         if lowest >= 0 and highest < embedding.num_embeddings:
             return
         names = {id(module): name for name, module in model.named_modules()}
@@ -57,7 +57,7 @@ class InputChecks:
 
     def _check_labels(self, targets: Any, ignored: int, scores: Any) -> None:
         outputs = scores.shape[1]
-        labels = set(targets.unique().tolist()) - {ignored}
+        labels = set((targets if targets.dim() == 1 else targets.unique()).tolist()) - {ignored}
         if len(self._labels) >= _MOST_LABELS:
             self._labels.clear()
         self._labels |= labels
