@@ -330,6 +330,7 @@ class Trained(Event):
     after: int | None  # unknown if the model was gone by then
     batches: int
     at: float
+    rows: int = 0  # in those batches, each as often as it came
 
 
 @dataclass

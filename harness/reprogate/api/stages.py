@@ -43,7 +43,8 @@ class Stages:
     sample: str = ""  # a digest of the rows' texts
     roles: str = ""
     unplaced: float = 0.0  # the share of the rows that were not found in the files
-    trained: int = 0
+    trained: int = 0  # as far as their tokens tell them apart
+    given: int = 0  # to training, each as often as it came
     evaluated: int = 0  # for the score
     evaluations: list[int] = field(default_factory=list)  # the rows of each
     labels: str = ""

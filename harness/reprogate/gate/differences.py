@@ -78,7 +78,7 @@ def first_difference(
 
 
 def _sentences(found: Sequence[Change]) -> str:
-    more = f"; and {len(found) - _SAID} more changes" if len(found) > _SAID else ""
+    more = f"; and {len(found) - _SAID} more" if len(found) > _SAID else ""
     return "; ".join(each.sentence for each in found[:_SAID]) + more
 
 
@@ -114,21 +114,25 @@ def _rows(then: Stages, now: Stages) -> _Aspects:
     moved = sum(old != new and UNUSED not in (old, new) for old, new in pairs)
     lost = sum(old != new and UNUSED in (old, new) for old, new in pairs)
     slack = (then.unplaced + now.unplaced) * len(pairs)
-    lost = lost if lost > slack + 3 * math.sqrt(slack) else 0
-    # Rows are counted by their tokens, so other tokens may give another count.
-    has_same_tokens = _pairs(then, now, "tokens") and not _share(then, now, "tokens")
-    has_batches_to_match = (now.batches - then.batches) * (now.trained - then.trained) > 0
-    if _has_other_count(then, now) and (lost or has_same_tokens or has_batches_to_match):
+    if lost <= slack + 3 * math.sqrt(slack) or _are_merged(then, now):
+        lost = 0
+    if _has_other_count(then, now) and not _are_merged(then, now):
         yield "trained", f"it trains on {now.trained:,} rows in place of {then.trained:,} rows"
     if moved or lost:
         share = _percent((moved + lost) / len(pairs))
         yield "split", f"{share} of rows have moved into or out of training or evaluation"
-    elif then.sample != now.sample:
+    elif then.sample != now.sample and max(then.unplaced, now.unplaced) < 0.5:
         yield "split", "the rows have other texts"
 
 
 def _has_other_count(then: Stages, now: Stages) -> bool:
     return abs(then.trained - now.trained) > 0.02 * then.trained
+
+
+def _are_merged(then: Stages, now: Stages) -> bool:
+    """Say whether as many rows were given, and other tokens make more or fewer of them alike."""
+    has_same_tokens = _pairs(then, now, "tokens") and not _share(then, now, "tokens")
+    return _has_other_count(then, now) and then.given == now.given and not has_same_tokens
 
 
 def _labels(then: Stages, now: Stages) -> _Aspects:
@@ -153,7 +157,7 @@ def _tokens(then: Stages, now: Stages) -> _Aspects:
         yield "ids", f"the tokenizer now gives other ids for {_percent(share)} of rows"
     if now.length and abs(then.length - now.length) > 0.05 * then.length > 0:
         yield "length", f"a row's mean length went from {then.length} to {now.length} tokens"
-    if _has_other_count(then, now) and then.batches == now.batches:
+    if _are_merged(then, now):
         yield (
             "distinct",
             f"they make {now.trained:,} rows distinct, in place of {then.trained:,} rows",

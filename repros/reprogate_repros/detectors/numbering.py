@@ -31,6 +31,10 @@ def swapped(recording: Recording) -> Iterator[Finding]:
     for each in reversed(evaluations):
         trained = run.numbering(each.model)
         numbering = trained.numbering if trained and each.task == SINGLE else {}
+        if numbering and len(set(numbering.values())) < min(
+            len(numbering), len(set(each.labels or ()))
+        ):
+            numbering = {}  # training merged classes that scoring keeps apart, which is no swap
         is_checked |= bool(numbering or each.labels)
         found = [
             *_in_labels(each, numbering),

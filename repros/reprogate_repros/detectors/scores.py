@@ -37,12 +37,12 @@ def misreported(recording: Recording) -> Iterator[Finding | Summary | Recomputed
         claim, evaluation = wrong[0]
         yield from _account(run, evaluation, (claim, _nearest(claim, evaluation.scores)))
     else:
-        yield from _account(run, final, _reported(run, final, others))
+        yield from _account(run, final, reported(run, final, others))
     if not run.claims:
         raise Skip("no accuracy, F1, precision, recall or correlation was printed or logged")
     if not others.is_complete:
         raise Skip("not all of the predictions were recorded")
-    if not (wrong or _reported(run, final, others) or any(e.claims for e in run.evaluations)):
+    if not (wrong or reported(run, final, others) or any(e.claims for e in run.evaluations)):
         raise Skip("no reported score could be tied to the predictions that were seen")
 
 
@@ -195,7 +195,7 @@ def _misuse(call: events.Scored, evaluation: Evaluation) -> str:
     return "the metric was given labels and predictions in different orders"
 
 
-def _reported(run: Run, final: Evaluation, others: OtherScores) -> tuple[Claim, float] | None:
+def reported(run: Run, final: Evaluation, others: OtherScores) -> tuple[Claim, float] | None:
     """Choose the reported score to show, with its value: the test's, and an accuracy first."""
 
     def rank(claim: Claim) -> tuple[int, ...]:
@@ -215,12 +215,12 @@ def _reported(run: Run, final: Evaluation, others: OtherScores) -> tuple[Claim, 
 
 
 def _account(
-    run: Run, evaluation: Evaluation, reported: tuple[Claim, float] | None
+    run: Run, evaluation: Evaluation, shown: tuple[Claim, float] | None
 ) -> Iterator[Summary | Recomputed]:
     scores = [_recomputed(run, evaluation)]
     phrases = [f"recomputed {scores[0].metric} {scores[0].value:.3f}"]
-    if reported:
-        claim, value = reported
+    if shown:
+        claim, value = shown
         metric, digits = f"{claim.average} {claim.metric}".strip(), claim.digits
         if value != scores[0].value:
             scores.append(Recomputed(metric, value, scores[0].rows, where=scores[0].where))

@@ -11,14 +11,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from reprogate import Detector, Recording, events, stages
+from reprogate_repros.detectors.scores import reported
 from reprogate_repros.flow import metrics
 from reprogate_repros.flow.evaluations import FEWEST_ROWS, Evaluation
 from reprogate_repros.flow.files import Line
+from reprogate_repros.flow.labels import AGREES, by_rows
 from reprogate_repros.flow.models import TrainedModel
+from reprogate_repros.flow.other_scores import OtherScores
 from reprogate_repros.flow.run import Run
 
 _SAMPLE = 256  # rows
 _MOST_EVALUATIONS = 4
+_SAME_SCORE = 0.005
 _MOST_MARKS = 10_000
 _MATRICES = 24  # from each end of a model
 
@@ -86,6 +90,8 @@ def _rows(kept: stages.Stages, run: Run, model: TrainedModel, final: Evaluation 
     chosen = heapq.nsmallest(_SAMPLE, texts)
     kept.sample = stages.check(chosen, 12)
     kept.trained, kept.evaluated = len(model.rows), len(final.rows) if final else 0
+    trained = run.recording.events(events.Trained)
+    kept.given = sum(each.rows for each in trained if each.fit == model.first.fit)
     kept.unplaced = round(unplaced / (sum(len(part[1]) for part in parts) or 1), 4)
     if model.task == metrics.SINGLE:
         kept.classes = len(set(model.labels) - {None})
@@ -95,7 +101,9 @@ def _rows(kept: stages.Stages, run: Run, model: TrainedModel, final: Evaluation 
         kept.labels += stages.UNKNOWN if row.label is None else _label_check(row.label)
         kept.tokens += stages.check(row.sample.row) if row.sample else stages.UNKNOWN
     samples = [each for _, digests, _ in parts for each in run.reading(digests).samples.values()]
-    kept.length = round(statistics.fmean([each.tokens for each in samples] or [0]), 1)
+    vocabulary = run.reading(model.rows).vocabulary
+    if samples and vocabulary and vocabulary.kind != "features":  # which have no length
+        kept.length = round(statistics.fmean(each.tokens for each in samples), 1)
     kept.unknown = round(sum(s.unknown for s in samples) / (sum(s.tokens for s in samples) or 1), 3)
 
 
@@ -146,7 +154,17 @@ def _predictions(kept: stages.Stages, run: Run, final: Evaluation) -> None:
     kept.metric = " ".join(reversed(metrics.headline(final.task))).strip()
     kept.score = round(score, 6)
     truth, lines = final.truth or [], run.reading(final.rows).lines
-    marks = _marks(final.task, truth, final.predictions or [])
+    answers = final.predictions or []
+    # The program may choose by a rule of its own, such as a threshold.
+    if call := _own_answers(run, final):
+        truth, answers = call.labels, call.predictions
+        kept.score = round(
+            final.headline(metrics.values_of(final.task, list(zip(truth, answers)))) or 0, 6
+        )
+    elif (own := _own_score(run, final)) is not None and abs(own - score) > _SAME_SCORE:
+        kept.score = round(own, 6)
+        return
+    marks = _marks(final.task, truth, answers)
     # In the order given, rows are known by their classes, whatever their tokens or ids.
     firsts: dict[str, int] = {}
     classes = [firsts.setdefault(str(each), len(firsts)) for each in truth]
@@ -157,6 +175,34 @@ def _predictions(kept: stages.Stages, run: Run, final: Evaluation) -> None:
     ]
     in_order = sorted(zip(texts, marks))
     kept.marks[stages.check(sorted(texts), 12)] = "".join(m for _, m in in_order[:_MOST_MARKS])
+
+
+def _own_answers(run: Run, final: Evaluation) -> events.Scored | None:
+    """Find the metric that got these rows' labels, and other answers than the usual rule gives."""
+    if final.metric_calls or final.task not in (metrics.SINGLE, metrics.MULTI):
+        return None
+    later = (
+        e.first.at
+        for e in run.evaluations
+        if e.first.at > final.batches[-1].at and e.row_set != final.row_set
+    )
+    end = min(later, default=math.inf)
+    for call in (by_rows(final, each) for each in run.metric_calls):
+        if final.first.at <= call.at < end and len(call.labels) == len(final.rows):
+            known = [
+                (str(a), str(b)) for a, b in zip(final.truth or (), call.labels) if a is not None
+            ]
+            if metrics.determination(known)[0] >= AGREES:
+                return call
+    return None
+
+
+def _own_score(run: Run, final: Evaluation) -> float | None:
+    """Return the usual score as the program reports it, if such a rule gives that."""
+    found = None if final.claims else reported(run, final, OtherScores(run))
+    if found is None or found[0].split == "train" or not found[0].is_plain:
+        return None
+    return found[1] if (found[0].metric, found[0].average) == metrics.headline(final.task) else None
 
 
 def _marks(task: str, truth: Sequence[Any], given: Sequence[Any]) -> list[str]:

@@ -91,11 +91,26 @@ def test_what_differs_by_chance_is_not_named(gate):
     assert len(cell.runs) == 3 and len({each.roles for each in cell.runs}) == 3
 
 
-def test_an_estimators_setting_is_named(gate):
+PREDICTS = 'model.predict(vectorizer.transform(test["text"]))'
+OWN_RULE = (
+    f"model.classes_[({PREDICTS.replace('predict', 'predict_proba')} * [1, 1, 999]).argmax(1)]"
+)
+
+
+@pytest.mark.parametrize(
+    ("stage", "said", "edits"),
+    [
+        ("tokens", "rows distinct", ["max_features=50", r"token_pattern=r'\w{9,}'"]),
+        ("training", "C went from 10 to 0.01", ["C=10", "C=0.01"]),
+        ("predictions", "answers have changed", [PREDICTS, OWN_RULE]),
+    ],
+    ids=["rows become alike", "a setting", "its own rule"],
+)
+def test_a_change_around_an_estimator_is_named(gate, stage, said, edits):
     gate(program="with_sklearn", update_baseline=True)
-    cell = gate(["C=10", "C=0.01"], "with_sklearn")
-    assert (cell.first_difference.stage, cell.verdict) == ("training", "regression")
-    assert "C went from 10 to 0.01" in cell.first_difference.message
+    cell = gate(edits, "with_sklearn")
+    assert (cell.verdict, cell.first_difference.stage) == ("regression", stage)
+    assert said in cell.first_difference.message
 
 
 def test_the_baseline_holds_no_word_of_the_rows_and_no_files_name(gate, tmp_path):

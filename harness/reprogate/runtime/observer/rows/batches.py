@@ -197,6 +197,7 @@ class Fit:
         self._waiting: events.Batch | None = None
         self._stack: events.Stack = ()
         self._at = 0.0
+        self._rows = 0
 
     def count_if_met(self, tokens: TokenRows | None, batch: events.Batch) -> bool:
         """Only count a batch whose rows have all come before, padded alike, as in a later epoch."""
@@ -204,15 +205,14 @@ class Fit:
             return False
         rows = set(map(hash, zip(map(tuple, tokens.parts[0]), batch.labels)))
         if rows <= self._met and len(batch.labels) == len(tokens.parts[0]):
-            self.batches, self._at = self.batches + 1, time.time()
+            self._count(len(batch.labels))
             return True
         if len(self._met) < _MOST_MET:
             self._met |= rows
         return False
 
     def add(self, batch: events.Batch, stack: events.Stack) -> None:
-        self.batches += 1
-        self._at = time.time()
+        self._count(len(batch.rows))
         labels = batch.labels or itertools.repeat(None)
         new = []
         for at, (row, label) in enumerate(zip(batch.rows, labels)):
@@ -258,9 +258,14 @@ class Fit:
     def reach(self, state: int | None) -> None:
         """Note the state that the batches so far have led to."""
         self._flush()
-        event = events.Trained(self.number, self.state, state, self.batches, self._at)
+        event = events.Trained(self.number, self.state, state, self.batches, self._at, self._rows)
         self._recorder.record(event, self._stack)
-        self.state, self.batches = state, 0
+        self.state, self.batches, self._rows = state, 0, 0
+
+    def _count(self, rows: int) -> None:
+        self.batches += 1
+        self._rows += rows
+        self._at = time.time()
 
     def _flush(self) -> None:
         if self._waiting is not None:
