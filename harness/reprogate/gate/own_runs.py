@@ -88,13 +88,24 @@ class OwnRuns:
         while len(ran.runs) < MOST_RUNS and (has_failed or _may_be_worse(then, ran.runs)):
             again = self._play(key, self._launch(key, ran, {}))
             if has_failed and again.answer["outcome"] == "pass":
-                ran.passed_on_rerun = True
-                return
+                if self._rests_on_luck(ran):  # only its score is left to judge
+                    ran.answer, ran.examined, has_failed = again.answer, again.examined, False
+                    ran.runs, again.runs = again.runs, ran.runs
+                elif not _may_be_worse(then, again.runs):
+                    ran.passed_on_rerun = True
+                    return
             if not again.runs or bool(again.examined) != bool(ran.examined):
                 return
             ran.runs += again.runs
             if is_repeatable(ran.runs):
                 return
+
+    def _rests_on_luck(self, ran: Ran) -> bool:
+        """Say whether its only errors are in how well it learned, which a seed may decide."""
+        findings = ran.examined.observation.findings if ran.examined else []
+        detectors = self._run.catalogue.detectors
+        checks = [detectors.get(each.check or "") for each in findings if each.severity == "error"]
+        return bool(checks) and all(each and each.needs_training for each in checks)
 
     def _launch(self, key: CellKey, first: Ran | None, replaced: dict[str, bytes]) -> Ran:
         run, root = self._run, self._run.project.root

@@ -13,7 +13,9 @@ from whole_runs import ASIDES, TOPICS, write_program
 pytestmark = pytest.mark.slow
 
 TUTORIAL = Path(__file__).parents[3] / "examples" / "tutorial"
-UNSEEDED = ["torch.manual_seed(0)", "torch.seed()", "random.seed(0)", "random.seed()"]
+# Each run has another seed, and the test still gives one result.
+COUNTS = "import os\nopen('runs', 'a').write('.')\ntorch.manual_seed(os.path.getsize('runs'))"
+UNSEEDED = ["torch.manual_seed(0)", COUNTS, "random.seed(0)", "random.seed(torch.initial_seed())"]
 FEW_ROWS = ["train, valid, test = rows[:280]", "train, valid, test = rows[:9]"]
 
 
@@ -88,7 +90,17 @@ def test_what_differs_by_chance_is_not_named(gate):
     assert gate(UNSEEDED, update_baseline=True).verdict == "pass"
     cell = gate([*UNSEEDED, "0.03)", "0.00003)"])
     assert (cell.verdict, cell.first_difference.stage) == ("regression", "training")
-    assert len(cell.runs) == 3 and len({each.roles for each in cell.runs}) == 3
+    assert len({each.roles for each in cell.runs}) == 3
+
+
+@pytest.mark.parametrize(
+    ("mistake", "verdict"), [("optimizer.param_groups[0]['lr'] = 1e-9", "pass"), ("1 / 0", "flaky")]
+)
+def test_one_unlucky_run_is_green_and_one_crash_is_flaky(gate, tmp_path, mistake, verdict):
+    gate(update_baseline=True)
+    once = f"import os\nif os.path.exists('once'):\n    os.remove('once')\n    {mistake}\n"
+    (tmp_path / "once").touch()
+    assert gate(["best, best_state = 0", f"{once}best, best_state = 0"]).verdict == verdict
 
 
 PREDICTS = 'model.predict(vectorizer.transform(test["text"]))'
