@@ -34,14 +34,12 @@ def examine(
     packed: PackedRun, root: Path, notebooks: Sequence[Path], catalogue: Catalogue
 ) -> Examined:
     """Run the detectors on a run that succeeded. ``root`` is its working folder on this machine."""
-    from reprogate.data.opened import data_files, labelled_among, opened_files
+    from reprogate.data.opened import data_files, labelled_among
 
     with tempfile.TemporaryDirectory(prefix="reprogate-") as folder:
         recording = _recording(packed, root, Path(folder))
         recording = replace(recording, where=functools.partial(line_in_stack, notebooks, root))
-        # A library may read a file without Python, as pyarrow does.
-        read = [root / name for name in packed["read"]]
-        opened = opened_files(recording, map(str, read))
+        opened = _opened(recording, packed, root)
         datasets = labelled_among(opened, root)
         data = data_files(recording, datasets, opened, root)
         seen = Observation.of(replace(recording, data=data), catalogue.detectors.values())
@@ -58,9 +56,16 @@ def examine(
 
 def labelled_files(packed: PackedRun, root: Path) -> list["Dataset"]:
     """Read the labelled files of a run that failed, and so is not examined."""
-    from reprogate.data.opened import labelled_among, opened_files
+    from reprogate.data.opened import labelled_among
 
-    return labelled_among(opened_files(Recording(), (str(root / n) for n in packed["read"])), root)
+    return labelled_among(_opened(Recording(), packed, root), root)
+
+
+def _opened(recording: Recording, packed: PackedRun, root: Path) -> list[Path]:
+    """A library may read a file without Python, as pyarrow does, so the workspace is asked too."""
+    from reprogate.data.opened import opened_files
+
+    return opened_files(recording, (str(root / name) for name in packed["read"]))
 
 
 def file_key(name: str) -> str:

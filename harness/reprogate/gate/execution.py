@@ -137,18 +137,7 @@ class Execution:
         cell.account, cell.runs, cell.passed_on_rerun = ran.account, ran.runs, ran.passed_on_rerun
         if cell.outcome == "fail":
             explain_failure(cell, ran.answer, run.catalogue, lambda: True)
-            scenario, fault = (
-                run.catalogue.scenarios[key.scenario],
-                run.catalogue.faults.get(cell.fault or ""),
-            )
-            # Only this fault was put in its file, so another fault of data merely looks alike.
-            if (
-                scenario.faults
-                and fault
-                and fault.check_findings
-                and fault.id not in scenario.faults
-            ):
-                cell.fault, cell.provoked = None, scenario.description
+            _drop_lookalike(cell, run.catalogue)
         set_verdict(cell, recorded.get(key.id), run.project.config.metrics)
         return cell
 
@@ -225,6 +214,13 @@ class Execution:
             if control not in self._controls:
                 self._controls[control] = self._submit(control)
         return self._controls[control]
+
+
+def _drop_lookalike(cell: CellResult, catalogue: Catalogue) -> None:
+    """Only the scenario's fault was put in the file, so another fault of data is not the cause."""
+    scenario, fault = catalogue.scenarios[cell.scenario], catalogue.faults.get(cell.fault or "")
+    if scenario.faults and fault and fault.check_findings and fault.id not in scenario.faults:
+        cell.fault, cell.provoked = None, scenario.description
 
 
 def _met_leftovers(answer: Answer, control: Answer) -> bool:

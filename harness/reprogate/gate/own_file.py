@@ -5,6 +5,7 @@ Rows are changed in place, so the file keeps its other columns, its nesting and 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,7 +30,7 @@ class OwnFile:
     texts: Sequence[int]  # the table's columns
     labels: Sequence[int]
 
-    @property
+    @functools.cached_property
     def rows(self) -> list[Row]:
         columns = self.dataset.table.columns
         is_guessed = self.labels == self.dataset.label_columns

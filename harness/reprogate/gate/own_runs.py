@@ -4,24 +4,20 @@ A worker only runs the command and packs its recording. The scenario and the det
 where the data files can be read.
 """
 
+import functools
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
-from reprogate.api import stops
-from reprogate.api.account import Summary
-from reprogate.api.cell import FIRST_POSITION, SECOND_POSITION, STEPS, Cell
-from reprogate.api.falls import LEAST_FALL_ON_A_SAMPLE
+from reprogate.api.cell import STEPS
 from reprogate.api.stages import Stages
 from reprogate.api.stops import Fail, Skip, Stopped, Unjudged, describe
-from reprogate.api.trial import Trial
 from reprogate.gate.accounts import Examined, examine, labelled_files, with_files
+from reprogate.gate.command_cell import CommandCell, Ran
 from reprogate.gate.differences import is_repeatable
 from reprogate.gate.loading import Run
-from reprogate.gate.own_file import OwnFiles
-from reprogate.gate.run_falls import MOST_RUNS, fall_of, incomparable, worsening
+from reprogate.gate.run_falls import MOST_RUNS, incomparable, worsening
 from reprogate.gate.tasks import submit
 from reprogate.output.privacy.private_rows import PrivateRows
 from reprogate.project.stored.cell_key import OWN_RUN, CellKey
@@ -34,20 +30,6 @@ if TYPE_CHECKING:
 
 _SLOWER = 5  # times its own run, which a run with a fault in its file may take
 _LEAST_SECONDS = 300
-
-
-@dataclass
-class Ran:
-    """One run of the command, and then the outcome of the cell that it was run for."""
-
-    answer: Answer
-    examined: Examined | None = None  # if it exited with 0
-    runs: list[Stages] = field(default_factory=list)  # with those that confirm a fall
-    passed_on_rerun: bool = False
-
-    @property
-    def account(self) -> list[Summary]:
-        return self.examined.observation.account.in_order() if self.examined else []
 
 
 class OwnRuns:
@@ -149,8 +131,8 @@ class OwnRuns:
             return Ran(error_answer(said))
         run, scenario = self._run, self._run.catalogue.scenarios[key.scenario]
         refusal = run.project.config.target(key.target).refusal
-        cell = _CommandCell(key, own, own.examined, refusal, scenario.tasks)
-        cell.launch = lambda replaced: self._launch(key, own, replaced)
+        launch = functools.partial(self._launch, key, own)
+        cell = CommandCell(key, own, own.examined, refusal, scenario.tasks, launch)
         ending: Answer
         try:
             ending = {"outcome": "pass", "message": scenario.function(cell) or ""}
@@ -182,95 +164,3 @@ def _measure(answer: Answer, examined: Examined) -> None:
 
 def _may_be_worse(then: Stages, runs: list[Stages]) -> bool:
     return all(worsening(then, [each]) for each in runs)
-
-
-def _not_here(*_: object) -> NoReturn:
-    raise Unjudged("a scenario with as_is=True can use only trial() and judge()")
-
-
-class _CommandCell(Cell):
-    launch: Callable[[dict[str, bytes]], Ran]
-
-    def __init__(
-        self,
-        key: CellKey,
-        own: Ran,
-        control: Examined,
-        refusal: str | None,
-        tasks: Sequence[str],
-    ) -> None:
-        super().__init__(
-            variant=key.variant,
-            device=key.device,
-            scratch=Path(),
-            target=None,
-            own_rows=None,
-            data="whole",
-            restarted=False,
-            restart=_not_here,
-            suspect=lambda fault: None,
-        )
-        self.last = own
-        self._control, self._refusal, self._tasks = control, refusal, tasks
-
-    def judge_own_run(self) -> str:
-        seen, stages = self._control.observation, self._control.stages
-        try:
-            seen.judge()
-        except Skip as reason:  # it ran, and so green would say that it was tested
-            raise Unjudged(str(reason)) from None
-        said = ["no score was seen, so none is compared with the baseline's"]
-        if stages.score is not None:
-            said = [f"{stages.metric} {stages.score:.3f} on {stages.evaluated:,} rows"]
-        said += [f"{each.severity}: {each.message}" for each in seen.findings]
-        if skipped := [each.name for each in seen.checks if each.status == "not-checked"]:
-            said.append(f"not checked: {', '.join(skipped)}")
-        return "; ".join(said)
-
-    def trial(self) -> Trial:
-        files = OwnFiles(self._control)
-        task = files.train.dataset.task
-        if task.name not in self._tasks or files.train.dataset.answers.tokens is not None:
-            raise Skip(f"it does not apply to a file of the task {task}")
-        return files.trial()
-
-    def judge(self, trial: Trial) -> str:
-        files = OwnFiles(self._control)
-        altered = files.altered(trial, FIRST_POSITION)
-        ran = self.last = self.launch(altered.contents)
-        if ran.answer["outcome"] not in ("pass", "fail"):
-            raise Unjudged(ran.answer["message"])
-        if ran.examined:
-            return self._compare(ran.examined, trial)
-        stop = _stop(ran)
-        named = stops.rows_named(stop, altered.numbers)
-        if named:  # unlike a size or an id, a row's number moves with the row
-            moved = files.altered(trial, SECOND_POSITION)
-            named = stops.rows_named(_stop(self.launch(moved.contents)), moved.numbers) - named
-        if altered.numbers and (named or stops.matches_refusal(stop, self._refusal)):
-            return f"refused: {stop.summary}"
-        raise stop
-
-    def _compare(self, examined: Examined, trial: Trial) -> str:
-        then, now = self._control.stages, examined.stages
-        if None in examined.observation.account.losses:
-            raise Fail("NaN loss", "training went on without an error")
-        if not now.trained:
-            raise Fail("exited with code 0 without training")
-        if trial.train_poison and (then.trained, then.weights) == (now.trained, now.weights):
-            raise Skip("it trained exactly as before, so the faulty rows did not reach it")
-        counts = f"it trains on {now.classes} classes, and on {then.classes} classes without it"
-        if now.classes > then.classes > 0 and trial.train_poison:
-            raise Fail(f"phantom class {trial.train_poison[0].label or ''!r}", counts)
-        new = set(trial.classes) - set(self.trial().classes)
-        if 0 < now.classes < then.classes and new:
-            raise Fail(f"lost class {min(new)!r}", counts)
-        fall = fall_of(then, now, LEAST_FALL_ON_A_SAMPLE)
-        # A tenth of the evaluated rows may be the faulty ones.
-        if fall and fall.is_beyond_chance and fall.size > 2 * LEAST_FALL_ON_A_SAMPLE:
-            raise Fail("the score fell", f"{now.metric} fell {fall}")
-        return "trained" if now.score is None else f"{now.metric} {now.score:.2f}"
-
-
-def _stop(ran: Ran) -> Stopped:
-    return Stopped(ran.answer["message"], kind=ran.answer.get("kind", "exception"))

@@ -118,7 +118,12 @@ class UsersCommand:
             folder = workspace.folder / "observed"
             folder.mkdir()
             added = prepare(
-                folder, catalogue.observers, catalogue.sources, environ, True, None, True
+                folder,
+                catalogue.observers,
+                catalogue.sources,
+                environ,
+                whole_run=True,
+                is_compared=True,
             )
             words = made.redirect(self.words)
             command = Command(
@@ -131,14 +136,14 @@ class UsersCommand:
             if not made.is_intact(workspace):
                 raise Unavailable("the command replaced it. Leave out its install step")
             own_code = Files.of(workspace, ending.stop is None).code
-            packed = pack_run(folder, workspace, log.content())
-            has_trained = trained_in(folder)
+            is_judged = ending.stop is None and trained_in(folder)
+            packed = pack_run(folder, workspace, log.content()) if is_judged else None
         door = Door()
         door.admit_command(self.words)
         door.admit_files([*files_named(ending.output), *own_code])
         if ending.stop is None:
             seen = Seen(outcome="pass")
-            if has_trained:
+            if packed:
                 examined = examine(packed, Path.cwd(), (), catalogue)
                 errors = [f for f in examined.observation.findings if f.severity == "error"]
                 seen.run, seen.faults = examined.stages, {f.fault or "": f.message for f in errors}

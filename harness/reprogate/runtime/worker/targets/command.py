@@ -138,8 +138,6 @@ def _run_steps(
         steps = [[sys.executable, run_notebook.__file__, str(folder / notebook)]]
     environ = {**os.environ, **first_on_path(Path(sys.executable), os.environ), "PWD": str(folder)}
     environ["PYTHONFAULTHANDLER"] = "1"  # a crash in native code then shows the line that called it
-    if "train" not in settings["uses"]:  # its two streams are read as one
-        environ.setdefault("PYTHONUNBUFFERED", "1")
     endings = []
     for number, words in enumerate(steps, 1):
         filled = [PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words]
